@@ -1,0 +1,11 @@
+//! The numerical core of `sparsemetrics`. Each module uses only those listed before it.
+
+mod error;
+pub mod runtime;
+
+pub mod linalg;
+
+#[cfg(test)]
+mod testing;
+
+pub use error::{Error, MAX_MATRIX_BYTES, Result, check_size};

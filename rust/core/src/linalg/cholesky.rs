@@ -1,0 +1,240 @@
+//! A Cholesky factor `L L' = G` that follows `G` as rows and columns are appended and removed.
+
+use ndarray::{ArrayView2, s};
+
+use super::kernels::{axpys, dots, simd};
+use super::product::solve_lower;
+use super::{Matrix, Square, add_product};
+use crate::runtime;
+
+/// Columns are factored this many at a time.
+const BLOCK: usize = 48;
+
+#[derive(Clone, Debug, Default)]
+pub struct Cholesky {
+    /// Only the lower triangle means anything.
+    lower: Square,
+}
+
+impl Cholesky {
+    /// A column that the earlier ones explain keeps this share of its diagonal as its pivot. The
+    /// factor then still exists, and a solve takes a very long step along the null direction,
+    /// which is what an active-set method needs to swap one dependent column for another.
+    pub const PIVOT_FLOOR: f64 = 1e-13;
+
+    /// Takes a lower triangle as it is. Its diagonal may hold zeros and negative numbers.
+    pub(super) fn from_lower(lower: Matrix) -> Self {
+        Self { lower: lower.into() }
+    }
+
+    /// Factors the matrix of order `len` with the given entries.
+    pub fn new(len: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
+        let mut factor = Self::default();
+        factor.append(len, entry);
+        factor
+    }
+
+    /// Factors the columns of `gram` that are independent of the earlier ones, and lists them.
+    /// Column `j` counts as dependent if they leave at most `threshold[j]` of its norm.
+    pub fn of_independent(gram: ArrayView2<f64>, threshold: &[f64]) -> (Self, Vec<usize>) {
+        let (mut factor, mut kept) = (Self::default(), Vec::new());
+        for block in runtime::blocks(0..gram.nrows(), BLOCK) {
+            let mut position = kept.len();
+            kept.extend(block.filter(|&j| gram[(j, j)].sqrt() > threshold[j]));
+            factor.append(kept.len() - position, |i, j| gram[(kept[i], kept[j])]);
+            while position < kept.len() {
+                if factor.diagonal(position) > threshold[kept[position]] {
+                    position += 1;
+                } else {
+                    factor.remove(position);
+                    kept.remove(position);
+                }
+            }
+        }
+        (factor, kept)
+    }
+
+    pub fn len(&self) -> usize {
+        self.lower.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lower.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.lower.resize(0);
+    }
+
+    /// The norm of column `j` that the earlier columns leave unexplained.
+    pub fn diagonal(&self, j: usize) -> f64 {
+        self.lower.col(j)[j].abs()
+    }
+
+    /// `L`, with zeros above the diagonal.
+    pub fn to_lower(&self) -> Matrix {
+        let entry = |i, j| if i >= j { self.lower.col(j)[i] } else { 0.0 };
+        Matrix::from_fn(self.len(), self.len(), entry)
+    }
+
+    /// Appends `count` columns. `entry(i, j)` is asked for `i <= j` and new `j`, down columns.
+    pub fn append(&mut self, count: usize, entry: impl Fn(usize, usize) -> f64) {
+        for block in runtime::blocks(self.len()..self.len() + count, BLOCK) {
+            runtime::checkpoint();
+            let (old, width) = (block.start, block.len());
+            let mut border = Matrix::from_fn(old, width, |i, k| entry(i, old + k));
+            let lower_entry = |i, k| if i >= k { entry(old + k, old + i) } else { 0.0 };
+            let mut corner = Matrix::from_fn(width, width, lower_entry);
+            if width <= 2 || old * width < 256 {
+                for k in 0..width {
+                    self.forward(border.col_mut(k));
+                    for i in 0..=k {
+                        corner[(k, i)] -= super::dot(border.col(i), border.col(k));
+                    }
+                }
+            } else {
+                solve_lower(self.lower.view(), border.view_mut());
+                add_product(corner.view_mut(), -1.0, border.view().t(), border.view());
+            }
+            self.lower.resize(block.end);
+            self.lower.view_mut().slice_mut(s![old.., ..old]).assign(&border.view().t());
+            for (k, j) in block.enumerate() {
+                let column = &mut corner.col_mut(k)[k..];
+                let earlier = |i: usize| &self.lower.col(old + i)[j..];
+                super::add_columns(k, |i| (-earlier(i)[0], earlier(i)), column);
+                column[0] = column[0].max(Self::PIVOT_FLOOR * entry(j, j)).max(f64::MIN_POSITIVE);
+                let inverse = column[0].sqrt().recip();
+                for (to, from) in self.lower.col_mut(j)[j..].iter_mut().zip(column) {
+                    *to = *from * inverse;
+                }
+            }
+        }
+    }
+
+    /// Removes row and column `gone` of `G`, and restores the triangle by Givens rotations.
+    pub fn remove(&mut self, gone: usize) {
+        let len = self.len();
+        for j in 0..=gone {
+            self.lower.col_mut(j).copy_within(gone + 1.., gone);
+        }
+        // Column j is already moved up one row, and its right neighbour is moved as it is rotated.
+        simd!(for j in gone..len - 1 {
+            let (left, right) = self.lower.neighbours_mut(j);
+            right.copy_within(j + 1.., j);
+            let (left, right) = (&mut left[j..len - 1], &mut right[j..len - 1]);
+            let radius = (left[0] * left[0] + right[0] * right[0]).sqrt();
+            if radius > 0.0 {
+                let (cos, sin) = (left[0] / radius, right[0] / radius);
+                for (x, y) in left.iter_mut().zip(right) {
+                    (*x, *y) = (cos * *x + sin * *y, cos * *y - sin * *x);
+                }
+            }
+        });
+        self.lower.resize(len - 1);
+    }
+
+    /// Overwrites `x` with `G⁻¹ x`.
+    pub fn solve(&self, x: &mut [f64]) {
+        self.forward(x);
+        self.backward(x);
+    }
+
+    /// Overwrites `x` with `L⁻¹ x`.
+    pub fn forward(&self, x: &mut [f64]) {
+        let len = x.len();
+        simd!(for start in (0..len).step_by(4) {
+            let end = len.min(start + 4);
+            for j in start..end {
+                let column = self.lower.col(j);
+                x[j] *= column[j].recip();
+                for i in j + 1..end {
+                    x[i] -= column[i] * x[j];
+                }
+            }
+            if end < len {
+                let weights = [-x[start], -x[start + 1], -x[start + 2], -x[start + 3]];
+                axpys(self.below(start, end), weights, &mut x[end..]);
+            }
+        });
+    }
+
+    /// Overwrites `x` with `L'⁻¹ x`, for the leading block of `L` that matches its length.
+    pub fn backward(&self, x: &mut [f64]) {
+        let len = x.len();
+        simd!(for start in (0..len).step_by(4).rev() {
+            let end = len.min(start + 4);
+            let known = if end < len { dots(self.below(start, end), &x[end..]) } else { [0.0; 4] };
+            for j in (start..end).rev() {
+                let column = self.lower.col(j);
+                let mut rest = x[j] - known[j - start];
+                for i in (j + 1..end).rev() {
+                    rest -= column[i] * x[i];
+                }
+                x[j] = rest * column[j].recip();
+            }
+        });
+    }
+
+    /// Row `j` of `L`, left of the diagonal.
+    pub(super) fn row(&self, j: usize) -> Vec<f64> {
+        (0..j).map(|k| self.lower.col(k)[j]).collect()
+    }
+
+    /// Overwrites `rhs` with `L⁻¹ rhs`.
+    pub fn forward_many(&self, rhs: ndarray::ArrayViewMut2<f64>) {
+        solve_lower(self.lower.view(), rhs);
+    }
+
+    /// `L⁻¹`
+    pub fn inverse_lower(&self) -> Matrix {
+        let mut inverse = Matrix::from_fn(self.len(), self.len(), |i, j| f64::from(i == j));
+        self.forward_many(inverse.view_mut());
+        inverse
+    }
+
+    /// The four columns from `start`, from row `from` down.
+    #[inline(always)]
+    fn below(&self, start: usize, from: usize) -> [&[f64]; 4] {
+        let part = |k: usize| &self.lower.col(start + k)[from..];
+        [part(0), part(1), part(2), part(3)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::linalg::product;
+    use crate::testing::{assert_close, normal_matrix};
+
+    #[test]
+    fn solves_after_any_mix_of_appends_and_removals() {
+        let x = normal_matrix(300, 130, 0);
+        let gram = product(x.view().t(), x.view());
+        let (mut factor, mut held, mut next) = (Cholesky::default(), Vec::new(), 0);
+        for (count, gone) in [(1, 0), (2, 1), (7, 0), (60, 33), (1, 66), (3, 5), (56, 100)] {
+            held.extend(next..next + count);
+            next += count;
+            factor.append(count, |i, j| gram[(held[i], held[j])]);
+            factor.remove(gone);
+            held.remove(gone);
+            let truth = &x.col(0)[..held.len()];
+            let row = |&i: &usize| held.iter().zip(truth).map(|(&j, b)| gram[(i, j)] * b).sum();
+            let mut solved: Vec<f64> = held.iter().map(row).collect();
+            factor.solve(&mut solved);
+            assert_close(&solved, truth, 1e-11);
+        }
+    }
+
+    #[test]
+    fn the_later_of_dependent_columns_is_dropped() {
+        let mut x = normal_matrix(80, 60, 1);
+        for i in 0..80 {
+            x[(i, 2)] = x[(i, 0)] + x[(i, 1)];
+            x[(i, 7)] = 0.0;
+            x[(i, 55)] = 3.0 * x[(i, 20)];
+        }
+        let gram = product(x.view().t(), x.view());
+        let (_, kept) = Cholesky::of_independent(gram.view(), &[1e-4; 60]);
+        assert!(kept.into_iter().eq((0..60).filter(|j| ![2, 7, 55].contains(j))));
+    }
+}

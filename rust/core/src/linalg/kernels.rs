@@ -1,0 +1,166 @@
+//! Vector kernels, compiled for every instruction set and chosen at run time.
+//!
+//! Sums are kept in a fixed number of lanes and never fused, so every instruction set gives the
+//! same bits. The kernels are bound by loads, which fusing would not help.
+
+const LANES: usize = 8;
+
+/// Runs `body` compiled for the widest vectors that this processor has. Only code that is inlined
+/// into `body` gains.
+#[inline(always)]
+pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(body)
+}
+
+/// [`vectorized`] on a block, which is marked for inlining.
+macro_rules! simd {
+    ($body:expr) => {
+        $crate::linalg::vectorized(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(crate) use simd;
+
+#[inline(always)]
+fn reduce(lanes: [f64; LANES]) -> f64 {
+    // Without this barrier the optimiser shapes the caller's loop after the sum below, in pairs.
+    let [a, b, c, d, e, f, g, h] = std::hint::black_box(lanes);
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
+}
+
+/// The inner products of `N` columns with `v`, which may be shorter than they are.
+#[inline(always)]
+pub(super) fn dots<const N: usize>(columns: [&[f64]; N], v: &[f64]) -> [f64; N] {
+    let (body, tail) = v.as_chunks::<LANES>();
+    let mut chunks = [body; N];
+    for k in 0..N {
+        chunks[k] = &columns[k].as_chunks::<LANES>().0[..body.len()];
+    }
+    let mut lanes = [[0.0; LANES]; N];
+    for (i, v) in body.iter().enumerate() {
+        for k in 0..N {
+            for l in 0..LANES {
+                lanes[k][l] += chunks[k][i][l] * v[l];
+            }
+        }
+    }
+    let mut out = [0.0; N];
+    for k in 0..N {
+        out[k] = reduce(lanes[k]);
+        for (x, v) in columns[k][body.len() * LANES..].iter().zip(tail) {
+            out[k] += x * v;
+        }
+    }
+    out
+}
+
+/// Adds `N` weighted columns to `y`, which may be shorter than they are.
+#[inline(always)]
+pub(super) fn axpys<const N: usize>(mut columns: [&[f64]; N], weights: [f64; N], y: &mut [f64]) {
+    let len = y.len();
+    for column in &mut columns {
+        *column = &column[..len];
+    }
+    for i in 0..len {
+        let mut total = y[i];
+        for k in 0..N {
+            total += weights[k] * columns[k][i];
+        }
+        y[i] = total;
+    }
+}
+
+pub fn dot(x: &[f64], y: &[f64]) -> f64 {
+    simd!(dots([x], y)[0])
+}
+
+/// `y += a x`
+pub fn axpy(a: f64, x: &[f64], y: &mut [f64]) {
+    simd!(axpys([x], [a], y));
+}
+
+/// `x *= a`
+pub fn scale(a: f64, x: &mut [f64]) {
+    simd!(x.iter_mut().for_each(|x| *x *= a));
+}
+
+pub fn sum(x: &[f64]) -> f64 {
+    simd!({
+        let (body, tail) = x.as_chunks::<LANES>();
+        let mut lanes = [0.0; LANES];
+        for x in body {
+            for l in 0..LANES {
+                lanes[l] += x[l];
+            }
+        }
+        reduce(lanes) + tail.iter().sum::<f64>()
+    })
+}
+
+pub fn max_abs(x: &[f64]) -> f64 {
+    // The bits of non-negative doubles sort as integers, whose maximum vectorises.
+    let bits = simd!(x.iter().fold(0, |top, x| top.max(x.abs().to_bits() as i64)));
+    f64::from_bits(bits as u64)
+}
+
+/// `y += sum of a x` over the `count` pairs `(a, x)` that `term` gives.
+pub fn add_columns<'a>(count: usize, term: impl Fn(usize) -> (f64, &'a [f64]), y: &mut [f64]) {
+    simd!({
+        let body = count - count % 4;
+        for k in (0..body).step_by(4) {
+            let (a, b, c, d) = (term(k), term(k + 1), term(k + 2), term(k + 3));
+            axpys([a.1, b.1, c.1, d.1], [a.0, b.0, c.0, d.0], y);
+        }
+        for k in body..count {
+            let (a, x) = term(k);
+            axpys([x], [a], y);
+        }
+    });
+}
+
+/// `out[k] = column(k)'v`
+pub fn dot_columns<'a>(column: impl Fn(usize) -> &'a [f64], v: &[f64], out: &mut [f64]) {
+    simd!({
+        let (body, tail) = out.as_chunks_mut::<4>();
+        for (k, out) in (0..).step_by(4).zip(body.iter_mut()) {
+            *out = dots([column(k), column(k + 1), column(k + 2), column(k + 3)], v);
+        }
+        for (k, out) in (4 * body.len()..).zip(tail) {
+            *out = dots([column(k)], v)[0];
+        }
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, normal_matrix};
+
+    #[test]
+    fn kernels_match_plain_loops_at_every_length() {
+        for n in 0..40 {
+            let x = normal_matrix(n, 7, n as u64);
+            let v = x.col(6);
+            let plain = |j: usize| x.col(j).iter().zip(v).map(|(a, b)| a * b).sum::<f64>();
+            let mut out = [0.0; 6];
+            dot_columns(|j| x.col(j), v, &mut out);
+            assert_close(&out, &[0, 1, 2, 3, 4, 5].map(plain), 1e-13);
+
+            let mut y = v.to_vec();
+            add_columns(6, |j| (j as f64, x.col(j)), &mut y);
+            let row = |i: usize| v[i] + (0..6).map(|j| j as f64 * x[(i, j)]).sum::<f64>();
+            assert_close(&y, &(0..n).map(row).collect::<Vec<_>>(), 1e-13);
+            assert_close(&[sum(v)], &[v.iter().sum()], 1e-13);
+            assert_eq!(max_abs(v), v.iter().fold(0.0, |top, x| x.abs().max(top)));
+        }
+    }
+
+    #[test]
+    fn portable_and_widest_kernels_give_the_same_bits() {
+        let x = normal_matrix(1003, 2, 0);
+        let portable = pulp::Arch::Scalar.dispatch(|| dots([x.col(0)], x.col(1)));
+        assert_eq!(portable[0], dot(x.col(0), x.col(1)));
+    }
+}

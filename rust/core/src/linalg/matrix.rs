@@ -1,0 +1,213 @@
+//! Owned column-major matrices whose columns are plain slices.
+
+use std::ops::{Index, IndexMut};
+
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, ShapeBuilder};
+
+/// A matrix that can gain and lose columns.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Matrix {
+    data: Vec<f64>,
+    rows: usize,
+    cols: usize,
+}
+
+impl Matrix {
+    pub fn zeros(rows: usize, cols: usize) -> Self {
+        Self::from_vec(rows, cols, vec![0.0; rows * cols])
+    }
+
+    pub fn from_vec(rows: usize, cols: usize, data: Vec<f64>) -> Self {
+        assert_eq!(data.len(), rows * cols);
+        Self { data, rows, cols }
+    }
+
+    pub fn from_fn(rows: usize, cols: usize, mut entry: impl FnMut(usize, usize) -> f64) -> Self {
+        let mut data = Vec::with_capacity(rows * cols);
+        for j in 0..cols {
+            data.extend((0..rows).map(|i| entry(i, j)));
+        }
+        Self { data, rows, cols }
+    }
+
+    pub fn from_view(view: ArrayView2<f64>) -> Self {
+        let mut out = Self::zeros(view.nrows(), view.ncols());
+        out.view_mut().assign(&view);
+        out
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
+    #[inline(always)]
+    pub fn col(&self, j: usize) -> &[f64] {
+        &self.data[j * self.rows..][..self.rows]
+    }
+
+    #[inline(always)]
+    pub fn col_mut(&mut self, j: usize) -> &mut [f64] {
+        &mut self.data[j * self.rows..][..self.rows]
+    }
+
+    pub fn columns_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        self.data.chunks_exact_mut(self.rows.max(1))
+    }
+
+    pub fn as_slice(&self) -> &[f64] {
+        &self.data
+    }
+
+    pub fn as_mut_slice(&mut self) -> &mut [f64] {
+        &mut self.data
+    }
+
+    pub fn view(&self) -> ArrayView2<'_, f64> {
+        ArrayView2::from_shape((self.rows, self.cols).f(), &self.data).expect("the shape fits")
+    }
+
+    pub fn view_mut(&mut self) -> ArrayViewMut2<'_, f64> {
+        ArrayViewMut2::from_shape((self.rows, self.cols).f(), &mut self.data)
+            .expect("the shape fits")
+    }
+
+    pub fn into_vec(self) -> Vec<f64> {
+        self.data
+    }
+
+    pub fn into_array(self) -> Array2<f64> {
+        Array2::from_shape_vec((self.rows, self.cols).f(), self.data).expect("the shape fits")
+    }
+
+    /// Appends `count` columns of zeros and returns them.
+    pub fn grow(&mut self, count: usize) -> &mut [f64] {
+        let start = self.data.len();
+        self.cols += count;
+        self.data.resize(self.rows * self.cols, 0.0);
+        &mut self.data[start..]
+    }
+
+    /// Removes column `j` by moving the last column into its place.
+    pub fn swap_remove(&mut self, j: usize) {
+        self.cols -= 1;
+        self.data.copy_within(self.cols * self.rows.., j * self.rows);
+        self.data.truncate(self.cols * self.rows);
+    }
+
+    /// Keeps only the columns `kept`, which are in increasing order.
+    pub fn retain(&mut self, kept: &[usize]) {
+        for (to, &from) in kept.iter().enumerate().filter(|(to, from)| to != *from) {
+            self.data.copy_within(from * self.rows..(from + 1) * self.rows, to * self.rows);
+        }
+        self.cols = kept.len();
+        self.data.truncate(self.cols * self.rows);
+    }
+}
+
+impl Index<(usize, usize)> for Matrix {
+    type Output = f64;
+
+    #[inline(always)]
+    fn index(&self, (i, j): (usize, usize)) -> &f64 {
+        &self.col(j)[i]
+    }
+}
+
+impl IndexMut<(usize, usize)> for Matrix {
+    #[inline(always)]
+    fn index_mut(&mut self, (i, j): (usize, usize)) -> &mut f64 {
+        &mut self.col_mut(j)[i]
+    }
+}
+
+/// A square matrix that grows in both directions: the leading block of a larger one.
+#[derive(Clone, Debug, Default)]
+pub struct Square {
+    room: Matrix,
+    len: usize,
+}
+
+impl From<Matrix> for Square {
+    fn from(room: Matrix) -> Self {
+        assert_eq!(room.rows, room.cols);
+        Self { len: room.rows, room }
+    }
+}
+
+impl Square {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    pub fn col(&self, j: usize) -> &[f64] {
+        &self.room.col(j)[..self.len]
+    }
+
+    #[inline(always)]
+    pub fn col_mut(&mut self, j: usize) -> &mut [f64] {
+        &mut self.room.col_mut(j)[..self.len]
+    }
+
+    /// Columns `j` and `j + 1`.
+    #[inline(always)]
+    pub fn neighbours_mut(&mut self, j: usize) -> (&mut [f64], &mut [f64]) {
+        let stride = self.room.rows;
+        let (left, right) = self.room.data[j * stride..].split_at_mut(stride);
+        (&mut left[..self.len], &mut right[..self.len])
+    }
+
+    pub fn view(&self) -> ArrayView2<'_, f64> {
+        self.room.view().slice_move(ndarray::s![..self.len, ..self.len])
+    }
+
+    pub fn view_mut(&mut self) -> ArrayViewMut2<'_, f64> {
+        self.room.view_mut().slice_move(ndarray::s![..self.len, ..self.len])
+    }
+
+    /// Changes the order. New entries are arbitrary.
+    pub fn resize(&mut self, len: usize) {
+        if len > self.room.rows {
+            // An odd number of cache lines keeps the columns from evicting each other.
+            let capacity = (len.max(self.room.rows * 2).div_ceil(8) | 1) * 8;
+            let mut room = Matrix::zeros(capacity, capacity);
+            for j in 0..self.len {
+                room.col_mut(j)[..self.len].copy_from_slice(self.col(j));
+            }
+            self.room = room;
+        }
+        self.len = len;
+    }
+
+    /// Borders a symmetric matrix with `block`: its new columns, in full.
+    pub fn extend_symmetric(&mut self, block: &Matrix) {
+        let old = self.len;
+        self.resize(old + block.cols);
+        for k in 0..block.cols {
+            self.col_mut(old + k).copy_from_slice(block.col(k));
+        }
+        for j in 0..old {
+            for (k, entry) in self.col_mut(j)[old..].iter_mut().enumerate() {
+                *entry = block[(j, k)];
+            }
+        }
+    }
+
+    /// Removes row and column `j` by moving the last ones into their place.
+    pub fn swap_remove(&mut self, j: usize) {
+        let (last, stride) = (self.len - 1, self.room.rows);
+        self.room.data.copy_within(last * stride..last * stride + self.len, j * stride);
+        for k in 0..last {
+            self.room[(j, k)] = self.room[(last, k)];
+        }
+        self.len = last;
+    }
+}

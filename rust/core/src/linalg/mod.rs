@@ -1,0 +1,16 @@
+//! Dense linear algebra: the only home of faer, pulp and `unsafe`.
+
+mod cholesky;
+mod kernels;
+mod matrix;
+mod product;
+mod qr;
+mod special;
+
+pub use cholesky::Cholesky;
+pub(crate) use kernels::simd;
+pub use kernels::{add_columns, axpy, dot, dot_columns, max_abs, scale, sum, vectorized};
+pub use matrix::{Matrix, Square};
+pub use product::{add_gram, add_product, gram, product, symmetric_eigen};
+pub use qr::{Qr, orthonormalize};
+pub use special::{exp_negative, ln_one_plus};

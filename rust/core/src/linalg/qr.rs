@@ -1,0 +1,172 @@
+//! Thin QR that keeps columns in their order and drops those that earlier ones explain.
+//!
+//! The triangle comes from the Gram matrix when that loses no digit that matters, and otherwise
+//! from Householder reflections. Dividing by it leaves nearly orthonormal columns, which a second
+//! round makes orthonormal to rounding (Fukaya and others 2014, CholeskyQR2).
+
+use ndarray::{ArrayView2, s};
+
+use super::{Cholesky, Matrix, axpy, dot, dot_columns, gram, product, scale};
+use crate::runtime;
+
+/// A column of which the earlier ones leave less than this share is dependent.
+const RANK_TOLERANCE: f64 = 1e-10;
+/// Up to this variance inflation the Gram matrix gives a triangle good enough for a second round.
+const GRAM_INFLATION: f64 = 1e8;
+/// Up to this variance inflation one round is enough.
+const ONE_ROUND_INFLATION: f64 = 1e2;
+
+/// `a[:, kept] = q r`
+pub struct Qr {
+    pub q: Matrix,
+    pub r_inverse: Matrix,
+    pub kept: Vec<usize>,
+}
+
+/// Factors `a`. `noise[j]` is the norm of the rounding error that column `j` already carries.
+pub fn orthonormalize(mut a: Matrix, noise: &[f64]) -> Qr {
+    let (mut factor, norms) = gram_factor(a.view());
+    let mut kept: Vec<usize> = (0..a.cols()).collect();
+    let mut inverse = factor.inverse_lower();
+    let mut inflation = worst_inflation(&inverse, &norms);
+    // Noise reaches a later column multiplied by at most the root of the inflation.
+    let noisy =
+        noise.iter().zip(&norms).any(|(noise, norm)| noise * inflation.sqrt() >= 1e-3 * norm);
+    if inflation > GRAM_INFLATION || noisy {
+        factor = householder_factor(a.view());
+        kept = drop_dependent(&mut factor, &norms, noise);
+        a.retain(&kept);
+        inverse = factor.inverse_lower();
+        inflation = f64::INFINITY;
+    }
+    factor.forward_many(a.view_mut().reversed_axes());
+    if inflation > ONE_ROUND_INFLATION {
+        let (second, _) = gram_factor(a.view());
+        second.forward_many(a.view_mut().reversed_axes());
+        inverse = product(second.inverse_lower().view(), inverse.view());
+    }
+    Qr { q: a, r_inverse: Matrix::from_view(inverse.view().t()), kept }
+}
+
+fn gram_factor(a: ArrayView2<f64>) -> (Cholesky, Vec<f64>) {
+    let gram = gram(a.dim(), false, |start, mut panel| {
+        let end = start + panel.nrows();
+        panel.assign(&a.slice(s![start..end, ..]));
+    });
+    let norms = (0..a.ncols()).map(|j| gram[(j, j)].sqrt()).collect();
+    (Cholesky::new(a.ncols(), |i, j| gram[(i, j)]), norms)
+}
+
+/// The largest variance inflation factor, which is infinite if any is undefined.
+fn worst_inflation(inverse_lower: &Matrix, norms: &[f64]) -> f64 {
+    let inflation = |(j, norm): (usize, &f64)| {
+        let value = dot(inverse_lower.col(j), inverse_lower.col(j)) * norm * norm;
+        if value > 0.0 { value } else { f64::INFINITY }
+    };
+    norms.iter().enumerate().map(inflation).fold(1.0, f64::max)
+}
+
+/// The transposed triangle of `a`, from blocks of rows that are folded into it one by one.
+fn householder_factor(a: ArrayView2<f64>) -> Cholesky {
+    let (rows, cols) = a.dim();
+    let slab = runtime::task_len(rows, (rows * cols * cols) as f64).max(rows / 16).max(2 * cols);
+    let mut parts = runtime::map(runtime::blocks(0..rows, slab), |slab| {
+        let mut lower = Matrix::zeros(cols, cols);
+        for block in runtime::blocks(slab, 256) {
+            fold_rows(&mut lower, Matrix::from_view(a.slice(s![block, ..])));
+        }
+        lower
+    })
+    .into_iter();
+    let mut lower = parts.next().unwrap_or_else(|| Matrix::zeros(cols, cols));
+    parts.for_each(|part| fold_rows(&mut lower, Matrix::from_view(part.view().t())));
+    Cholesky::from_lower(lower)
+}
+
+/// Replaces the triangle `lower'` by the triangle of `lower'` stacked on `block`.
+fn fold_rows(lower: &mut Matrix, mut block: Matrix) {
+    let (rows, cols) = (block.rows(), block.cols());
+    let mut products = vec![0.0; cols];
+    for j in 0..cols {
+        runtime::checkpoint();
+        let (reflector, rest) = block.as_mut_slice()[j * rows..].split_at_mut(rows);
+        let (head, tail_square) = (lower[(j, j)], dot(reflector, reflector));
+        if tail_square < f64::MIN_POSITIVE {
+            continue;
+        }
+        let diagonal = -(head * head + tail_square).sqrt().copysign(head);
+        let tau = (diagonal - head) / diagonal;
+        scale((head - diagonal).recip(), reflector);
+        lower[(j, j)] = diagonal;
+        let products = &mut products[j + 1..];
+        dot_columns(|k| &rest[k * rows..][..rows], reflector, products);
+        let heads = &mut lower.col_mut(j)[j + 1..];
+        for ((column, head), product) in rest.chunks_exact_mut(rows).zip(heads).zip(products) {
+            let step = tau * (*head + *product);
+            *head -= step;
+            axpy(-step, reflector, column);
+        }
+    }
+}
+
+/// Removes from `factor` each column whose unexplained part is within tolerance or could be noise,
+/// its own or that of the columns which explain it.
+fn drop_dependent(factor: &mut Cholesky, norms: &[f64], noise: &[f64]) -> Vec<usize> {
+    let mut kept = Vec::new();
+    for j in 0..norms.len() {
+        runtime::checkpoint();
+        let position = kept.len();
+        let mut slopes = factor.row(position);
+        factor.backward(&mut slopes);
+        let inherited: f64 =
+            kept.iter().zip(&slopes).map(|(&k, b): (&usize, _)| noise[k] * b.abs()).sum();
+        if factor.diagonal(position) > RANK_TOLERANCE * norms[j] + noise[j] + inherited {
+            kept.push(j);
+        } else {
+            factor.remove(position);
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, normal_matrix, on_threads};
+
+    fn check(a: &Matrix, expected: &[usize], tolerance: f64) {
+        let qr = on_threads(2, || orthonormalize(a.clone(), &vec![0.0; a.cols()]));
+        assert_eq!(qr.kept, expected);
+        let identity = Matrix::from_fn(expected.len(), expected.len(), |i, j| f64::from(i == j));
+        assert_close(product(qr.q.view().t(), qr.q.view()).as_slice(), identity.as_slice(), 1e-13);
+        let mut kept = a.clone();
+        kept.retain(expected);
+        assert_close(
+            product(kept.view(), qr.r_inverse.view()).as_slice(),
+            qr.q.as_slice(),
+            tolerance,
+        );
+    }
+
+    #[test]
+    fn well_conditioned_columns_are_all_kept() {
+        check(&normal_matrix(3000, 9, 0), &[0, 1, 2, 3, 4, 5, 6, 7, 8], 1e-13);
+    }
+
+    #[test]
+    fn a_high_degree_polynomial_is_kept_whole() {
+        let powers = Matrix::from_fn(82, 11, |i, j| (-9.0 + 6.0 * i as f64 / 81.0).powi(j as i32));
+        check(&powers, &(0..11).collect::<Vec<_>>(), 1e-5);
+    }
+
+    #[test]
+    fn zero_dependent_and_surplus_columns_are_dropped() {
+        let mut a = normal_matrix(20_000, 6, 1);
+        for i in 0..a.rows() {
+            a[(i, 0)] = 0.0;
+            a[(i, 3)] = a[(i, 1)] - 2.0 * a[(i, 2)];
+        }
+        check(&a, &[1, 2, 4, 5], 1e-13);
+        check(&normal_matrix(3, 5, 2), &[0, 1, 2], 1e-12);
+    }
+}
