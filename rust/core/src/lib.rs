@@ -5,6 +5,16 @@ pub mod runtime;
 
 pub mod linalg;
 
+pub mod design;
+
+pub mod loss;
+pub mod penalty;
+
+mod solver;
+
+pub mod path;
+pub mod plugin;
+
 #[cfg(test)]
 mod testing;
 

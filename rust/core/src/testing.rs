@@ -1,5 +1,6 @@
 //! Helpers shared by the unit tests.
 
+use crate::design::{Dense, Design, Sparse};
 use crate::linalg::{Matrix, max_abs};
 use crate::runtime;
 
@@ -19,5 +20,42 @@ pub fn assert_close(actual: &[f64], expected: &[f64], tolerance: f64) {
     let allowed = tolerance * max_abs(expected).max(1.0);
     for (i, (a, e)) in actual.iter().zip(expected).enumerate() {
         assert!((a - e).abs() <= allowed, "entry {i}: {a} against {e}");
+    }
+}
+
+/// Weights that sum to one.
+pub fn uneven_weights(rows: usize) -> Vec<f64> {
+    let total: usize = (0..rows).map(|i| 1 + i % 5).sum();
+    (0..rows).map(|i| (1 + i % 5) as f64 / total as f64).collect()
+}
+
+/// One matrix in every storage.
+pub struct Storages {
+    pub matrix: Matrix,
+    transposed: Matrix,
+    sparse: Sparse<'static>,
+}
+
+impl Storages {
+    pub fn new(matrix: Matrix) -> Self {
+        let mut sparse = Sparse::empty(matrix.rows());
+        for j in 0..matrix.cols() {
+            sparse.push(matrix.col(j).iter().copied().enumerate().filter(|&(_, x)| x != 0.0));
+        }
+        Self { transposed: Matrix::from_view(matrix.view().t()), matrix, sparse }
+    }
+
+    pub fn half_empty(rows: usize, cols: usize, seed: u64) -> Self {
+        let mut matrix = normal_matrix(rows, cols, seed);
+        matrix.as_mut_slice().iter_mut().for_each(|x| *x = x.max(0.0));
+        Self::new(matrix)
+    }
+
+    pub fn designs(&self) -> [Design<'_>; 3] {
+        [
+            Design::Dense(Dense::new(self.matrix.view())),
+            Design::Dense(Dense::new(self.transposed.view().reversed_axes())),
+            Design::Sparse(self.sparse.clone()),
+        ]
     }
 }

@@ -86,23 +86,57 @@ pub fn scale(a: f64, x: &mut [f64]) {
     simd!(x.iter_mut().for_each(|x| *x *= a));
 }
 
+/// The sum of `term(x, y)` over two slices of one length.
+#[inline(always)]
+fn sum_of(x: &[f64], y: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let (x, y) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
+    let mut lanes = [0.0; LANES];
+    for (x, y) in x.0.iter().zip(y.0) {
+        for l in 0..LANES {
+            lanes[l] += term(x[l], y[l]);
+        }
+    }
+    reduce(lanes) + x.1.iter().zip(y.1).map(|(&x, &y)| term(x, y)).sum::<f64>()
+}
+
 pub fn sum(x: &[f64]) -> f64 {
+    simd!(sum_of(x, x, |x, _| x))
+}
+
+/// The sum of `w² x⁴`: the fourth powers of rows that are scaled by the root of their weight.
+pub fn fourth_moment(x: &[f64], weights: &[f64]) -> f64 {
+    simd!(sum_of(x, weights, |x, w| (w * x * x) * (w * x * x)))
+}
+
+/// The weighted sums of `x - centre` and of its square.
+pub fn weighted_sums(x: &[f64], centre: f64, weights: &[f64]) -> (f64, f64) {
     simd!({
-        let (body, tail) = x.as_chunks::<LANES>();
-        let mut lanes = [0.0; LANES];
-        for x in body {
+        let ((body, tail), weights) = (x.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+        let (mut first, mut second) = ([0.0; LANES], [0.0; LANES]);
+        for (x, w) in body.iter().zip(weights.0) {
             for l in 0..LANES {
-                lanes[l] += x[l];
+                first[l] += w[l] * (x[l] - centre);
+                second[l] += w[l] * (x[l] - centre) * (x[l] - centre);
             }
         }
-        reduce(lanes) + tail.iter().sum::<f64>()
+        let (mut first, mut second) = (reduce(first), reduce(second));
+        for (x, w) in tail.iter().zip(weights.1) {
+            first += w * (x - centre);
+            second += w * (x - centre) * (x - centre);
+        }
+        (first, second)
     })
 }
 
+/// The largest of zero and `values`, for use inside [`vectorized`].
+#[inline(always)]
+pub fn largest(values: impl Iterator<Item = f64>) -> f64 {
+    // Non-negative doubles sort as their bits do, and a maximum of integers vectorises.
+    f64::from_bits(values.fold(0, |top, x| top.max(x.to_bits() as i64)) as u64)
+}
+
 pub fn max_abs(x: &[f64]) -> f64 {
-    // The bits of non-negative doubles sort as integers, whose maximum vectorises.
-    let bits = simd!(x.iter().fold(0, |top, x| top.max(x.abs().to_bits() as i64)));
-    f64::from_bits(bits as u64)
+    simd!(largest(x.iter().map(|x| x.abs())))
 }
 
 /// `y += sum of a x` over the `count` pairs `(a, x)` that `term` gives.

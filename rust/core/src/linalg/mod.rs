@@ -9,7 +9,10 @@ mod special;
 
 pub use cholesky::Cholesky;
 pub(crate) use kernels::simd;
-pub use kernels::{add_columns, axpy, dot, dot_columns, max_abs, scale, sum, vectorized};
+pub use kernels::{
+    add_columns, axpy, dot, dot_columns, fourth_moment, largest, max_abs, scale, sum, vectorized,
+    weighted_sums,
+};
 pub use matrix::{Matrix, Square};
 pub use product::{add_gram, add_product, gram, product, symmetric_eigen};
 pub use qr::{Qr, orthonormalize};

@@ -1,0 +1,215 @@
+//! Least squares on any number of fixed effects, without forming their dummies.
+//!
+//! Rows that share a level of every factor form a cell, and the solve sees only cells. The factor
+//! with most levels is eliminated exactly, since its block of the normal equations is diagonal.
+//! Conjugate gradients solve what remains.
+
+use crate::linalg::{axpy, dot};
+use crate::{Error, Result, runtime};
+
+/// The solve stops when the effects could still remove this share of the column's norm.
+const TOLERANCE: f64 = 1e-13;
+const MAX_ITERATIONS: usize = 200_000;
+
+/// Which level of each factor every row has. Levels are numbered through all factors in turn.
+pub struct FixedEffects {
+    cell_of_row: Vec<u32>,
+    /// For each factor, the level of each cell. The first factor has the most levels.
+    level_of_cell: Vec<Vec<u32>>,
+    /// The levels of the first factor, which need not be numbered first.
+    primary: std::ops::Range<usize>,
+    levels: usize,
+}
+
+impl FixedEffects {
+    /// `codes` holds, for each of at least one factor, every row's level counted from zero.
+    pub fn new(codes: &[&[u32]]) -> Self {
+        let count = |codes: &[u32]| codes.iter().max().map_or(0, |&top| top as usize + 1);
+        let counts: Vec<usize> = codes.iter().map(|codes| count(codes)).collect();
+        let rows = codes[0].len();
+        let (mut cell_of_row, mut cells) = (codes[0].to_vec(), counts[0]);
+        for (codes, &levels) in codes.iter().zip(&counts).skip(1) {
+            if cells * levels > 4 * rows {
+                // So many combinations would hardly merge any rows.
+                (cell_of_row, cells) = ((0..rows as u32).collect(), rows);
+                break;
+            }
+            let mut numbers = vec![u32::MAX; cells * levels];
+            cells = 0;
+            for (cell, &code) in cell_of_row.iter_mut().zip(*codes) {
+                let number = &mut numbers[*cell as usize * levels + code as usize];
+                if *number == u32::MAX {
+                    *number = cells as u32;
+                    cells += 1;
+                }
+                *cell = *number;
+            }
+        }
+        let (mut level_of_cell, mut levels, mut primary) = (Vec::new(), 0, 0..0);
+        for (codes, &count) in codes.iter().zip(&counts) {
+            let mut level = vec![levels as u32; cells];
+            cell_of_row
+                .iter()
+                .zip(*codes)
+                .for_each(|(&c, code)| level[c as usize] = levels as u32 + code);
+            level_of_cell.push(level);
+            if count > primary.len() {
+                primary = levels..levels + count;
+                level_of_cell.rotate_right(1);
+            }
+            levels += count;
+        }
+        Self { cell_of_row, level_of_cell, primary, levels }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.cell_of_row.len()
+    }
+
+    pub fn levels(&self) -> usize {
+        self.levels
+    }
+
+    fn cells(&self) -> usize {
+        self.level_of_cell[0].len()
+    }
+
+    /// Every level that row `i` has.
+    #[inline(always)]
+    pub(super) fn levels_of(&self, i: usize) -> impl Iterator<Item = usize> + '_ {
+        let cell = self.cell_of_row[i] as usize;
+        self.level_of_cell.iter().map(move |level| level[cell] as usize)
+    }
+
+    fn cell_sums(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
+        let mut sums = vec![0.0; self.cells()];
+        self.cell_of_row.iter().zip(values).for_each(|(&cell, x)| sums[cell as usize] += x);
+        sums
+    }
+
+    /// Adds a value for each cell to its levels of the given factors.
+    fn scatter(factors: &[Vec<u32>], per_cell: &[f64], per_level: &mut [f64]) {
+        for level in factors {
+            level.iter().zip(per_cell).for_each(|(&l, x)| per_level[l as usize] += x);
+        }
+    }
+
+    /// Adds `sign` times the values of its levels of the given factors to each cell.
+    fn collect(factors: &[Vec<u32>], sign: f64, per_level: &[f64], per_cell: &mut [f64]) {
+        for level in factors {
+            level.iter().zip(&mut *per_cell).for_each(|(&l, x)| *x += sign * per_level[l as usize]);
+        }
+    }
+}
+
+/// Fixed effects under one set of weights.
+pub(super) struct Absorber<'a> {
+    pub effects: &'a FixedEffects,
+    cell_weight: Vec<f64>,
+    /// Zero for a level without weight, whose effect is then zero.
+    inverse_weight: Vec<f64>,
+}
+
+impl<'a> Absorber<'a> {
+    pub fn new(effects: &'a FixedEffects, weights: &[f64]) -> Self {
+        let cell_weight = effects.cell_sums(weights.iter().copied());
+        let mut weight = vec![0.0; effects.levels];
+        FixedEffects::scatter(&effects.level_of_cell, &cell_weight, &mut weight);
+        let inverse_weight =
+            weight.iter().map(|&w| if w > 0.0 { w.recip() } else { 0.0 }).collect();
+        Self { effects, cell_weight, inverse_weight }
+    }
+
+    /// Whether every level of row `i` has weight, so that its effects are estimated.
+    pub fn covers(&self, i: usize) -> bool {
+        self.effects.levels_of(i).all(|level| self.inverse_weight[level] > 0.0)
+    }
+
+    /// Replaces `x` by its residual, and returns the effects.
+    pub fn absorb(&self, x: &mut [f64], weights: &[f64]) -> Result<Vec<f64>> {
+        let effects = self.effects;
+        let cell_sums = effects.cell_sums(x.iter().zip(weights).map(|(x, w)| x * w));
+        let mut sums = vec![0.0; effects.levels];
+        FixedEffects::scatter(&effects.level_of_cell, &cell_sums, &mut sums);
+        self.solve(&mut sums, crate::linalg::weighted_sums(x, 0.0, weights).1)?;
+        self.subtract(&sums, x);
+        Ok(sums)
+    }
+
+    pub fn subtract(&self, coefficients: &[f64], x: &mut [f64]) {
+        let mut fitted = vec![0.0; self.effects.cells()];
+        FixedEffects::collect(&self.effects.level_of_cell, 1.0, coefficients, &mut fitted);
+        x.iter_mut()
+            .zip(&self.effects.cell_of_row)
+            .for_each(|(x, &cell)| *x -= fitted[cell as usize]);
+    }
+
+    /// Turns a column's weighted sums by level into its effects. `square` is its weighted sum of
+    /// squares.
+    pub fn solve(&self, sums: &mut [f64], square: f64) -> Result<()> {
+        let primary = self.effects.primary.clone();
+        let (first, others) = self.effects.level_of_cell.split_at(1);
+        sums[primary.clone()]
+            .iter_mut()
+            .zip(&self.inverse_weight[primary.clone()])
+            .for_each(|(s, w)| *s *= w);
+        if others.is_empty() {
+            return Ok(());
+        }
+        let mut per_cell = vec![0.0; self.effects.cells()];
+        FixedEffects::collect(first, -1.0, sums, &mut per_cell);
+        self.weigh(&mut per_cell);
+        let mut residual = sums.to_vec();
+        residual[primary.clone()].fill(0.0);
+        FixedEffects::scatter(others, &per_cell, &mut residual);
+
+        // From here `sums` is the solution, which starts at the means of the first factor.
+        sums[..primary.start].fill(0.0);
+        sums[primary.end..].fill(0.0);
+        let (mut direction, mut image) = (vec![0.0; sums.len()], vec![0.0; sums.len()]);
+        let mut previous = f64::INFINITY;
+        for _ in 0..MAX_ITERATIONS {
+            runtime::checkpoint();
+            let scaled = || residual.iter().zip(&self.inverse_weight).map(|(r, w)| r * w);
+            let size: f64 = scaled().zip(&residual).map(|(z, r)| z * r).sum();
+            if size.is_nan() || size <= TOLERANCE * TOLERANCE * square {
+                return Ok(());
+            }
+            direction.iter_mut().zip(scaled()).for_each(|(d, z)| *d = z + size / previous * *d);
+            previous = size;
+            let unprojected = self.apply(&mut direction, &mut per_cell, &mut image);
+            let curvature = dot(&direction, &image);
+            // Only rounding error is left once the direction lies among the redundant levels.
+            if curvature <= 1e-14 * unprojected {
+                return Ok(());
+            }
+            axpy(size / curvature, &direction, sums);
+            axpy(-size / curvature, &image, &mut residual);
+        }
+        Err(Error::NotConverged("the absorption of the fixed effects"))
+    }
+
+    /// Sets the first factor's part of `direction` to its best response to the other parts, and
+    /// `image` to the normal equations' matrix times it. Returns a measure of its size.
+    fn apply(&self, direction: &mut [f64], per_cell: &mut [f64], image: &mut [f64]) -> f64 {
+        let primary = self.effects.primary.clone();
+        let (first, others) = self.effects.level_of_cell.split_at(1);
+        per_cell.fill(0.0);
+        FixedEffects::collect(others, 1.0, direction, per_cell);
+        direction[primary.clone()].fill(0.0);
+        for ((&level, x), w) in first[0].iter().zip(&*per_cell).zip(&self.cell_weight) {
+            direction[level as usize] -= x * w;
+        }
+        primary.for_each(|level| direction[level] *= self.inverse_weight[level]);
+        FixedEffects::collect(first, 1.0, direction, per_cell);
+        self.weigh(per_cell);
+        image.fill(0.0);
+        FixedEffects::scatter(others, per_cell, image);
+        let weighted = direction.iter().zip(&self.inverse_weight).filter(|(_, w)| **w > 0.0);
+        weighted.map(|(d, w)| d * d / w).sum()
+    }
+
+    fn weigh(&self, per_cell: &mut [f64]) {
+        per_cell.iter_mut().zip(&self.cell_weight).for_each(|(x, w)| *x *= w);
+    }
+}

@@ -1,0 +1,193 @@
+//! Weighted least squares on the terms that are partialled out: an intercept or fixed effects,
+//! and unpenalised controls.
+
+use super::effects::{Absorber, FixedEffects};
+use super::sparse::{Column, INDEXED_COST, Sparse};
+use crate::linalg::{Matrix, add_columns, dot, dot_columns, simd};
+use crate::{Result, runtime};
+
+pub struct Projection<'a> {
+    /// They sum to one. Rows of zero weight get residuals but influence none.
+    weights: Vec<f64>,
+    intercept: bool,
+    absorber: Option<Absorber<'a>>,
+    /// Orthonormal under the weights, and orthogonal to the fixed effects. Without fixed effects
+    /// it includes the intercept.
+    basis: Matrix,
+}
+
+impl<'a> Projection<'a> {
+    /// Fixed effects imply an intercept.
+    pub fn new(weights: &[f64], intercept: bool, effects: Option<&'a FixedEffects>) -> Self {
+        let total = crate::linalg::sum(weights);
+        let weights: Vec<f64> = weights.iter().map(|w| w / total).collect();
+        let absorber = effects.map(|effects| Absorber::new(effects, &weights));
+        let basis =
+            Matrix::from_fn(weights.len(), usize::from(intercept && effects.is_none()), |_, _| 1.0);
+        Self { weights, intercept: intercept || effects.is_some(), absorber, basis }
+    }
+
+    /// Adds controls that are already residuals, and orthonormal under the normalised weights.
+    pub fn with_controls(mut self, controls: &Matrix) -> Self {
+        self.basis.grow(controls.cols()).copy_from_slice(controls.as_slice());
+        self
+    }
+
+    pub fn weights(&self) -> &[f64] {
+        &self.weights
+    }
+
+    pub fn intercept(&self) -> bool {
+        self.intercept
+    }
+
+    /// Whether this removes more than a mean.
+    pub fn absorbs(&self) -> bool {
+        self.absorber.is_some() || self.basis.cols() > usize::from(self.intercept)
+    }
+
+    /// Whether the weighted rows determine the fitted value of row `i`.
+    pub fn covers(&self, i: usize) -> bool {
+        self.absorber.as_ref().is_none_or(|absorber| absorber.covers(i))
+    }
+
+    fn levels(&self) -> usize {
+        self.absorber.as_ref().map_or(0, |absorber| absorber.effects.levels())
+    }
+
+    /// Replaces `x` by its residual.
+    pub fn remove(&self, x: &mut [f64]) -> Result<()> {
+        // The mean goes first, so that what follows is not swamped by a large one.
+        if self.intercept {
+            let mean = dot(x, &self.weights);
+            simd!(x.iter_mut().for_each(|x| *x -= mean));
+        }
+        if let Some(absorber) = &self.absorber {
+            absorber.absorb(x, &self.weights)?;
+        }
+        if self.basis.cols() > 0 {
+            let weighted: Vec<f64> = x.iter().zip(&self.weights).map(|(x, w)| x * w).collect();
+            let mut slopes = vec![0.0; self.basis.cols()];
+            dot_columns(|k| self.basis.col(k), &weighted, &mut slopes);
+            add_columns(slopes.len(), |k| (-slopes[k], self.basis.col(k)), x);
+        }
+        Ok(())
+    }
+
+    /// Replaces every column by its residual.
+    pub fn remove_all(&self, x: &mut Matrix) -> Result<()> {
+        let rows = x.rows().max(1);
+        let work = (8 + 2 * self.basis.cols()) as f64 * x.as_slice().len() as f64;
+        let size = runtime::task_len(x.cols(), work);
+        let task = |part: &mut [f64]| {
+            part.chunks_exact_mut(rows).try_for_each(|column| {
+                runtime::checkpoint();
+                self.remove(column)
+            })
+        };
+        runtime::map(x.as_mut_slice().chunks_mut(size * rows), task).into_iter().collect()
+    }
+
+    /// The weighted products of a sparse column with each level, then with each of the basis.
+    pub(super) fn sums(&self, column: Column) -> Vec<f64> {
+        let mut sums = vec![0.0; self.levels() + self.basis.cols()];
+        let weighted = || column.entries().map(|(i, x)| (i, x * self.weights[i]));
+        if let Some(absorber) = &self.absorber {
+            for (i, x) in weighted() {
+                absorber.effects.levels_of(i).for_each(|level| sums[level] += x);
+            }
+        }
+        for (k, sum) in sums[self.levels()..].iter_mut().enumerate() {
+            *sum = weighted().map(|(i, x)| x * self.basis[(i, k)]).sum();
+        }
+        sums
+    }
+
+    /// The coefficients of a sparse column, laid out as in [`Self::sums`]. This never visits the
+    /// rows where the column is zero.
+    pub(super) fn fit(&self, column: Column) -> Result<Vec<f64>> {
+        let mut sums = self.sums(column);
+        if let Some(absorber) = &self.absorber {
+            let square = column.entries().map(|(i, x)| self.weights[i] * x * x).sum();
+            absorber.solve(&mut sums[..self.levels()], square)?;
+        }
+        Ok(sums)
+    }
+
+    /// The fitted value of row `i` under the coefficients `fit`.
+    #[inline(always)]
+    pub(super) fn fitted(&self, fit: &[f64], i: usize) -> f64 {
+        let effects =
+            |absorber: &Absorber| absorber.effects.levels_of(i).map(|level| fit[level]).sum();
+        let slopes = fit[self.levels()..].iter().enumerate();
+        self.absorber.as_ref().map_or(0.0, effects)
+            + slopes.map(|(k, b)| b * self.basis[(i, k)]).sum::<f64>()
+    }
+
+    /// Subtracts the fitted values under the coefficients `fit` from `x`.
+    pub(super) fn subtract(&self, fit: &[f64], x: &mut [f64]) {
+        let (effects, slopes) = fit.split_at(self.levels());
+        if let Some(absorber) = &self.absorber {
+            absorber.subtract(effects, x);
+        }
+        add_columns(slopes.len(), |k| (-slopes[k], self.basis.col(k)), x);
+    }
+
+    /// About how many operations it takes to fit `count` columns of `entries` entries in all.
+    pub(super) fn fitting_cost(&self, count: usize, entries: usize) -> f64 {
+        INDEXED_COST * (entries * (2 + self.basis.cols()) + count * self.levels()) as f64
+    }
+
+    /// The coefficients of every column of `x`, laid out as in [`Self::sums`].
+    pub fn coefficients(&self, x: &Sparse) -> Result<Sparse<'static>> {
+        let fit = |_: &mut (), j| Ok(nonzeros(self.fit(x.column(j))?));
+        let mut out = Sparse::empty(self.levels() + self.basis.cols());
+        for fit in runtime::tabulate(x.cols(), self.fitting_cost(x.cols(), x.entries()), || (), fit)
+        {
+            out.push(fit?.into_iter());
+        }
+        Ok(out)
+    }
+}
+
+pub(super) fn nonzeros(values: Vec<f64>) -> Vec<(usize, f64)> {
+    values.into_iter().enumerate().filter(|&(_, x)| x != 0.0).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::linalg::weighted_sums;
+    use crate::testing::{assert_close, normal_matrix, uneven_weights};
+
+    fn factors(rows: usize) -> [Vec<u32>; 3] {
+        let code = |rule: fn(u32) -> u32| (0..rows as u32).map(rule).collect();
+        // A long chain, which alternating projections would crawl along.
+        [code(|i| i % 3), code(|i| i / 4), code(|i| (i + 2) / 8)]
+    }
+
+    #[test]
+    fn residuals_are_orthogonal_to_every_level() {
+        let (codes, weights) = (factors(900), uneven_weights(900));
+        for count in 1..=3 {
+            let codes: Vec<&[u32]> = codes[..count].iter().map(|codes| &codes[..]).collect();
+            let effects = FixedEffects::new(&codes);
+            let projection = Projection::new(&weights, true, Some(&effects));
+            let mut x = normal_matrix(900, 1, 0).into_vec();
+            projection.remove(&mut x).unwrap();
+            let mut sums = vec![0.0; effects.levels()];
+            (0..900).for_each(|i| effects.levels_of(i).for_each(|l| sums[l] += weights[i] * x[i]));
+            assert_close(&sums, &vec![0.0; sums.len()], 1e-13);
+            assert!(weighted_sums(&x, 0.0, &weights).1 > 0.5);
+        }
+    }
+
+    #[test]
+    fn a_sum_of_effects_is_absorbed_whole() {
+        let [a, b, c] = factors(900);
+        let effects = FixedEffects::new(&[&a, &b, &c]);
+        let mut x: Vec<f64> = (0..900).map(|i| f64::from(a[i] + b[i] % 7 + c[i] % 5)).collect();
+        Projection::new(&uneven_weights(900), true, Some(&effects)).remove(&mut x).unwrap();
+        assert_close(&x, &[0.0; 900], 1e-10);
+    }
+}

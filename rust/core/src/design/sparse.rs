@@ -1,0 +1,242 @@
+//! Compressed sparse columns, and products with any list of such columns.
+
+use std::borrow::Cow;
+
+use ndarray::ArrayView2;
+
+use crate::linalg::{Matrix, simd};
+use crate::{Error, Result, runtime};
+
+/// The price of an indexed operation, in dense ones.
+pub const INDEXED_COST: f64 = 8.0;
+
+#[derive(Clone)]
+pub struct Sparse<'a> {
+    rows: usize,
+    starts: Cow<'a, [usize]>,
+    indices: Cow<'a, [u32]>,
+    values: Cow<'a, [f64]>,
+}
+
+/// One column: `scale` times `values`, at the rows `indices`.
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    pub indices: &'a [u32],
+    pub values: &'a [f64],
+    pub scale: f64,
+}
+
+impl<'a> Column<'a> {
+    #[inline(always)]
+    pub fn entries(self) -> impl Iterator<Item = (usize, f64)> + 'a {
+        self.indices.iter().zip(self.values).map(move |(&i, x)| (i as usize, self.scale * x))
+    }
+
+    #[inline(always)]
+    pub fn dot(self, v: &[f64]) -> f64 {
+        // Two running sums hide the latency of the additions.
+        let ((indices, last_index), (values, last_value)) =
+            (self.indices.as_chunks::<2>(), self.values.as_chunks::<2>());
+        let mut sums = [last_index.first().map_or(0.0, |&i| last_value[0] * v[i as usize]), 0.0];
+        for (i, x) in indices.iter().zip(values) {
+            sums[0] += x[0] * v[i[0] as usize];
+            sums[1] += x[1] * v[i[1] as usize];
+        }
+        self.scale * (sums[0] + sums[1])
+    }
+
+    #[inline(always)]
+    pub fn add_to(self, a: f64, y: &mut [f64]) {
+        Self { scale: self.scale * a, ..self }.entries().for_each(|(i, x)| y[i] += x);
+    }
+}
+
+impl<'a> Sparse<'a> {
+    /// Borrows the arrays of a matrix whose row indices strictly increase down each column.
+    pub fn new(
+        rows: usize,
+        starts: &'a [usize],
+        indices: &'a [u32],
+        values: &'a [f64],
+    ) -> Result<Self> {
+        let well_formed = |column: &[u32]| {
+            column.last().is_none_or(|&i| (i as usize) < rows)
+                && column.windows(2).fold(true, |sorted, pair| sorted & (pair[0] < pair[1]))
+        };
+        let valid = indices.len() == values.len()
+            && starts.first() == Some(&0)
+            && starts.windows(2).all(|span| indices.get(span[0]..span[1]).is_some_and(well_formed));
+        if !valid {
+            return Err(Error::Invalid(
+                "the sparse matrix has indices out of range or order".into(),
+            ));
+        }
+        Ok(Self { rows, starts: starts.into(), indices: indices.into(), values: values.into() })
+    }
+
+    /// An owned matrix without columns.
+    pub fn empty(rows: usize) -> Self {
+        Self { rows, starts: vec![0].into(), indices: vec![].into(), values: vec![].into() }
+    }
+
+    /// Appends a column from its entries, in increasing order of row.
+    pub fn push(&mut self, entries: impl Iterator<Item = (usize, f64)>) {
+        let (indices, values) = (self.indices.to_mut(), self.values.to_mut());
+        for (i, x) in entries {
+            indices.push(i as u32);
+            values.push(x);
+        }
+        self.starts.to_mut().push(values.len());
+    }
+
+    /// The column starts, row indices and values.
+    pub fn into_parts(self) -> (Vec<usize>, Vec<u32>, Vec<f64>) {
+        (self.starts.into_owned(), self.indices.into_owned(), self.values.into_owned())
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn cols(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn entries(&self) -> usize {
+        self.values.len()
+    }
+
+    pub(super) fn borrowed(&self) -> Sparse<'_> {
+        let (starts, indices, values) = (&*self.starts, &*self.indices, &*self.values);
+        Sparse {
+            rows: self.rows,
+            starts: starts.into(),
+            indices: indices.into(),
+            values: values.into(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn column(&self, j: usize) -> Column<'_> {
+        let span = self.starts[j]..self.starts[j + 1];
+        Column { indices: &self.indices[span.clone()], values: &self.values[span], scale: 1.0 }
+    }
+
+    pub(super) fn subset(&self, rows: &[usize], cols: &[usize]) -> Sparse<'static> {
+        let mut position = vec![u32::MAX; self.rows];
+        rows.iter().enumerate().for_each(|(k, &i)| position[i] = k as u32);
+        let mut subset = Sparse::empty(rows.len());
+        for &j in cols {
+            let kept = self.column(j).entries().filter(|&(i, _)| position[i] != u32::MAX);
+            subset.push(kept.map(|(i, x)| (position[i] as usize, x)));
+        }
+        subset
+    }
+
+    pub(super) fn sums_about(&self, centre: &[f64], weights: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let total: f64 = weights.iter().sum();
+        let sums = |_: &mut (), j: usize| {
+            let (mut first, mut second, mut covered) = (0.0, 0.0, 0.0);
+            for (i, x) in self.column(j).entries() {
+                let weighted = weights[i] * (x - centre[j]);
+                first += weighted;
+                second += weighted * (x - centre[j]);
+                covered += weights[i];
+            }
+            // Both weights are summed in row order, so this is exactly zero for a full column.
+            let empty = total - covered;
+            (first - empty * centre[j], second + empty * centre[j] * centre[j])
+        };
+        let work = INDEXED_COST * self.entries() as f64;
+        runtime::tabulate(self.cols(), work, || (), sums).into_iter().unzip()
+    }
+}
+
+fn cost<'a>(count: usize, column: impl Fn(usize) -> Column<'a>) -> f64 {
+    INDEXED_COST * (0..count).map(|j| 2 + column(j).values.len()).sum::<usize>() as f64
+}
+
+/// `X'V` for the `count` columns that `column` gives.
+pub fn scores<'a>(count: usize, column: impl Fn(usize) -> Column<'a> + Sync, v: &Matrix) -> Matrix {
+    const WIDTH: usize = 8;
+    let size = runtime::task_len(count, cost(count, &column));
+    let mut out = Matrix::zeros(count, v.cols());
+    for group in runtime::blocks(0..v.cols(), WIDTH) {
+        if group.len() == 1 {
+            let (v, out) = (v.col(group.start), out.col_mut(group.start));
+            runtime::map(out.chunks_mut(size).enumerate(), |(task, out)| {
+                out.iter_mut().zip(task * size..).for_each(|(to, j)| *to = column(j).dot(v));
+            });
+            continue;
+        }
+        // With the vectors interleaved, one index fetches a whole register of them.
+        let lanes: [&[f64]; WIDTH] =
+            std::array::from_fn(|k| v.col((group.start + k).min(group.end - 1)));
+        let interleaved: Vec<[f64; WIDTH]> =
+            (0..v.rows()).map(|i| lanes.map(|lane| lane[i])).collect();
+        let mut sums = vec![[0.0; WIDTH]; count];
+        runtime::map(sums.chunks_mut(size).enumerate(), |(task, sums)| {
+            simd!(for (to, j) in sums.iter_mut().zip(task * size..) {
+                let mut sum = [0.0; WIDTH];
+                for (i, x) in column(j).entries() {
+                    for (sum, v) in sum.iter_mut().zip(&interleaved[i]) {
+                        *sum += x * v;
+                    }
+                }
+                *to = sum;
+            });
+        });
+        for (k, target) in group.enumerate() {
+            out.col_mut(target).iter_mut().zip(&sums).for_each(|(to, sum)| *to = sum[k]);
+        }
+    }
+    out
+}
+
+/// `X B` for as many columns as `b` has rows.
+pub fn combine<'a>(
+    rows: usize,
+    column: impl Fn(usize) -> Column<'a> + Sync,
+    b: ArrayView2<f64>,
+) -> Matrix {
+    let mut out = Matrix::zeros(rows, b.ncols());
+    runtime::map(out.columns_mut().enumerate(), |(k, out)| {
+        for (j, &coef) in b.column(k).iter().enumerate().filter(|(_, coef)| **coef != 0.0) {
+            column(j).add_to(coef, out);
+        }
+    });
+    out
+}
+
+/// `X' diag(weights) X[:, from..]` for `count` columns, in time proportional to the products that
+/// are not zero.
+pub fn cross<'a>(
+    count: usize,
+    column: impl Fn(usize) -> Column<'a> + Sync,
+    from: usize,
+    weights: &[f64],
+) -> Matrix {
+    // A counting sort puts the entries of the new columns in order of row.
+    let mut ends = vec![0usize; weights.len() + 2];
+    (from..count).flat_map(|j| column(j).indices).for_each(|&i| ends[i as usize + 2] += 1);
+    (2..ends.len()).for_each(|i| ends[i] += ends[i - 1]);
+    let mut by_row = vec![(0u32, 0.0); ends[ends.len() - 1]];
+    for j in from..count {
+        for (i, x) in column(j).entries() {
+            by_row[ends[i + 1]] = ((j - from) as u32, x * weights[i]);
+            ends[i + 1] += 1;
+        }
+    }
+    let mut out = Matrix::zeros(count - from, count);
+    let per_row = 1.0 + by_row.len() as f64 / weights.len() as f64;
+    let size = runtime::task_len(count, cost(count, &column) * per_row);
+    let tasks = out.as_mut_slice().chunks_mut(size * (count - from).max(1)).enumerate();
+    runtime::map(tasks, |(task, out)| {
+        for (out, j) in out.chunks_exact_mut(count - from).zip(task * size..) {
+            for (i, x) in column(j).entries() {
+                by_row[ends[i]..ends[i + 1]].iter().for_each(|&(k, z)| out[k as usize] += x * z);
+            }
+        }
+    });
+    if from == 0 { out } else { Matrix::from_view(out.view().t()) }
+}

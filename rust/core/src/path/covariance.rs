@@ -1,0 +1,127 @@
+//! A Gaussian problem held as the Gram matrix of all its columns. The rows play no further part.
+
+use super::problem::{Problem, Solution, arbitrary, targets};
+use crate::design::{Moments, Pack, Scaling, Standardized};
+use crate::linalg::{Matrix, Square, axpy, dot, product, simd};
+use crate::penalty::Penalty;
+use crate::solver::{ActiveSet, Gram, Quadratic, Trail};
+use crate::{Result, check_size};
+
+pub struct Covariance {
+    scaling: Scaling,
+    outcome: Scaling,
+    gram: Gram,
+    linear: Vec<f64>,
+    gradient: Vec<f64>,
+    active: ActiveSet,
+    trail: Trail,
+}
+
+impl Covariance {
+    pub fn from_moments(moments: Moments, intercept: bool) -> Result<Self> {
+        let Moments { weight, mean, mut cross } = moments;
+        let cols = mean.len() - 1;
+        let variance: Vec<f64> = (0..=cols).map(|j| cross[(j, j)] / weight).collect();
+        let scaling = Scaling::new(mean[..cols].to_vec(), &variance[..cols], intercept)?;
+        let outcome = Scaling::new(vec![mean[cols]], &variance[cols..], intercept)?;
+        for j in 0..=cols {
+            let column = cross.col_mut(j);
+            if !intercept {
+                axpy(weight * mean[j], &mean, &mut column[..=cols]);
+            }
+            let own =
+                scaling.inverse.get(j).copied().unwrap_or(f64::from(outcome.inverse[0] > 0.0))
+                    / weight;
+            simd!(
+                column
+                    .iter_mut()
+                    .zip(&scaling.inverse)
+                    .for_each(|(x, inverse)| *x *= own * inverse)
+            );
+        }
+        let linear = cross.col(cols)[..cols].to_vec();
+        let mut matrix = Square::from(cross);
+        matrix.resize(cols);
+        Ok(Self::new(scaling, outcome, matrix, linear))
+    }
+
+    pub fn from_rows(design: Standardized, y: &[f64]) -> Result<Self> {
+        let (cols, mut y) = (design.cols(), y.to_vec());
+        check_size("the Gram matrix", cols, cols, "use fewer columns")?;
+        let outcome = Scaling::of_outcome(&mut y, &design.projection)?;
+        let weights = design.projection.weights().to_vec();
+        y.iter_mut().zip(&weights).for_each(|(y, w)| *y *= w);
+        let linear = design.scores(&Matrix::from_vec(y.len(), 1, y)).into_vec();
+        let mut pack = Pack::new(design.into());
+        pack.extend(&(0..cols).collect::<Vec<_>>())?;
+        let mut cross = pack.cross(0, &weights)?;
+        let means: Vec<f64> = (0..cols).map(|k| pack.mean(k)).collect();
+        cross.columns_mut().zip(&means).for_each(|(column, mean)| axpy(-mean, &means, column));
+        Ok(Self::new(pack.design.scaling.clone(), outcome, cross.into(), linear))
+    }
+
+    fn new(scaling: Scaling, outcome: Scaling, matrix: Square, linear: Vec<f64>) -> Self {
+        let mut active = ActiveSet::default();
+        active.restart(vec![0.0; linear.len()]);
+        let (gram, gradient) = (Gram::new(matrix), linear.clone());
+        Self { scaling, outcome, gram, linear, gradient, active, trail: Trail::default() }
+    }
+
+    /// The standardised Gram matrix, and the products of the columns with the outcome.
+    pub fn products(&self) -> (&Square, &[f64]) {
+        (&self.gram.matrix, &self.linear)
+    }
+}
+
+impl Problem for Covariance {
+    fn scaling(&self) -> &Scaling {
+        &self.scaling
+    }
+
+    fn outcome(&self) -> &Scaling {
+        &self.outcome
+    }
+
+    fn gradient(&self) -> &[f64] {
+        &self.gradient
+    }
+
+    fn probes(&self) -> Result<Matrix> {
+        Ok(product(self.gram.matrix.view(), arbitrary(self.linear.len()).view()))
+    }
+
+    fn follow(&mut self, penalty: &Penalty, levels: &[f64]) -> Result<Vec<Solution>> {
+        let magnitude = self.magnitude();
+        let target = targets(penalty, magnitude);
+        let mut start = self.active.coef.clone();
+        penalty.confine(&mut start);
+        self.gram.move_to(&start);
+        self.active.restart(start);
+        let solve = |&level: &f64| {
+            let target = target(level);
+            if let Some((_, gradient)) = self.trail.foresee(level) {
+                self.active.expect(&gradient, &target);
+            }
+            self.active.solve(&mut self.gram, &self.linear, &target)?;
+            self.gradient.clone_from(&self.linear);
+            axpy(-1.0, &self.gram.product, &mut self.gradient);
+            let coef = &self.active.coef;
+            self.trail.record(level, coef.clone(), self.gradient.clone());
+            let explained = dot(coef, &self.linear) + dot(coef, &self.gradient);
+            Ok(Solution {
+                coef: coef.iter().copied().enumerate().filter(|&(_, b)| b != 0.0).collect(),
+                intercept: 0.0,
+                violation: target.worst(&self.gradient, coef, 0.0),
+                deviance: (magnitude * magnitude - explained).max(0.0),
+            })
+        };
+        levels.iter().map(solve).collect()
+    }
+
+    fn refit(&mut self, columns: &[usize]) -> Result<Solution> {
+        let gradient = self.gradient.clone();
+        let solution = self.start(columns)?;
+        self.gradient = gradient;
+        Ok(solution)
+    }
+}

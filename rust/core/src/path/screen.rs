@@ -1,0 +1,72 @@
+//! Chooses the working set for the next few levels: the columns whose gradient, continued in a
+//! straight line, comes near its threshold. A wrong guess costs time but never accuracy, because
+//! every solution is checked against all columns.
+
+use crate::linalg::simd;
+use crate::penalty::Target;
+
+/// How far below the threshold to look, as a share of the relative fall in λ.
+const REACH: f64 = 0.45;
+const MIN_MARGIN: f64 = 0.04;
+/// A member stays until it is this much further away, since bringing it back has a price.
+const HYSTERESIS: f64 = 0.08;
+
+/// The gradient of every column at a solution.
+#[derive(Clone)]
+pub struct Slopes {
+    pub level: f64,
+    pub gradient: Vec<f64>,
+}
+
+pub struct Forecast {
+    /// The expected gradient of each column over its threshold.
+    ratio: Vec<f64>,
+    cutoff: f64,
+}
+
+impl Forecast {
+    /// Looks from `earlier` through `latest` to `target`.
+    pub fn new(earlier: &Slopes, latest: &Slopes, target: &Target) -> Self {
+        let ahead = (target.level - latest.level) / (latest.level - earlier.level);
+        let sloped = earlier.level > latest.level && earlier.level.is_finite() && ahead < 10.0;
+        let (ahead, margin) = match sloped {
+            true => (ahead, (REACH * (1.0 - target.level / latest.level)).max(MIN_MARGIN)),
+            false => (0.0, 0.1),
+        };
+        let mut ratio = vec![0.0; latest.gradient.len()];
+        let gradients = earlier.gradient.iter().zip(&latest.gradient);
+        let columns = gradients.zip(target.penalty.l1.iter().zip(&target.penalty.gauge));
+        simd!(for (ratio, ((from, to), (l1, gauge))) in ratio.iter_mut().zip(columns) {
+            let expected = (to + ahead * (to - from)).abs() + f64::MIN_POSITIVE;
+            *ratio = if *gauge > 0.0 { expected / (target.level * l1) } else { 0.0 };
+        });
+        Self { ratio, cutoff: 1.0 - margin }
+    }
+
+    /// Puts a column ahead of all that are merely expected to violate.
+    pub fn urge(&mut self, j: usize) {
+        self.ratio[j] = 1e3 * self.ratio[j].max(1.0);
+    }
+
+    pub fn keeps(&self, j: usize) -> bool {
+        self.ratio[j] >= self.cutoff - HYSTERESIS
+    }
+
+    /// The columns to add, in increasing order: every one without a threshold, and up to `cap`
+    /// others. When all columns are correlated, all look alike until a few have entered.
+    pub fn recruits(mut self, members: &[usize], cap: usize) -> Vec<usize> {
+        members.iter().for_each(|&j| self.ratio[j] = 0.0);
+        let ratio = &self.ratio;
+        let mut recruits: Vec<usize> =
+            (0..ratio.len()).filter(|&j| ratio[j] >= self.cutoff).collect();
+        let cap = cap + recruits.iter().filter(|&&j| ratio[j].is_infinite()).count();
+        if recruits.len() > cap {
+            recruits.select_nth_unstable_by(cap, |&a, &b| {
+                ratio[b].total_cmp(&ratio[a]).then(a.cmp(&b))
+            });
+            recruits.truncate(cap);
+            recruits.sort_unstable();
+        }
+        recruits
+    }
+}

@@ -1,0 +1,64 @@
+//! Duplicate columns. The lasso could share a coefficient between them in any way, so the first
+//! gets all of it.
+
+use super::Problem;
+use crate::Result;
+use crate::linalg::max_abs;
+use crate::penalty::Penalty;
+
+/// Columns whose products with arbitrary vectors agree to this share of the largest are the same.
+const AGREEMENT: f64 = 1e-11;
+
+/// Sets of columns that are equal, up to sign, once standardised. Each is in increasing order.
+#[derive(Clone, Default)]
+pub struct Twins(pub Vec<Vec<usize>>);
+
+impl Twins {
+    /// Call this before the problem is first solved.
+    pub fn find(problem: &dyn Problem) -> Result<Self> {
+        let inverse = &problem.scaling().inverse;
+        let varying = (0..inverse.len()).filter(|&j| inverse[j] > 0.0).collect();
+        // The gradient is at hand, and on continuous data it alone tells all columns apart.
+        let mut sets = refine(vec![varying], problem.gradient());
+        if !sets.is_empty() {
+            let probes = problem.probes()?;
+            sets = refine(refine(sets, probes.col(0)), probes.col(1));
+        }
+        sets.iter_mut().for_each(|set| set.sort_unstable());
+        sets.sort_unstable();
+        Ok(Self(sets))
+    }
+
+    /// Excludes each column without a ridge term that an earlier twin can replace at no more cost.
+    pub fn exclude_later(&self, penalty: &mut Penalty) {
+        for set in &self.0 {
+            let mut cheapest = f64::INFINITY;
+            for &j in set {
+                if penalty.gauge[j] == 0.0 || penalty.l2[j] > 0.0 {
+                    continue;
+                }
+                if penalty.l1[j] >= cheapest * (1.0 - 1e-9) {
+                    penalty.gauge[j] = 0.0;
+                } else {
+                    cheapest = penalty.l1[j];
+                }
+            }
+        }
+    }
+}
+
+/// Splits each set into runs of two or more columns whose `values` agree in size.
+fn refine(sets: Vec<Vec<usize>>, values: &[f64]) -> Vec<Vec<usize>> {
+    let (tolerance, mut runs) = (AGREEMENT * max_abs(values), Vec::new());
+    for set in sets {
+        let mut keyed: Vec<(u64, usize)> =
+            set.into_iter().map(|j| (values[j].abs().to_bits(), j)).collect();
+        keyed.sort_unstable_by_key(|&(size, _)| size);
+        let agree = |a: &(u64, usize), b: &(u64, usize)| {
+            f64::from_bits(b.0) - f64::from_bits(a.0) <= tolerance
+        };
+        let shared = keyed.chunk_by(agree).filter(|run| run.len() > 1);
+        runs.extend(shared.map(|run| run.iter().map(|&(_, j)| j).collect()));
+    }
+    runs
+}

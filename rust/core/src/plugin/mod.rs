@@ -1,0 +1,252 @@
+//! The plug-in lasso of Belloni, Chen, Chernozhukov and Hansen (2012): a penalty just large enough
+//! to drown the noise in every column's score, whose size is estimated from the residuals.
+
+mod loadings;
+mod simulate;
+
+use std::sync::Arc;
+
+pub use loadings::{Clusters, Errors};
+pub use simulate::Simulation;
+
+use crate::Result;
+use crate::design::Standardized;
+use crate::linalg::weighted_sums;
+use crate::loss::Family;
+use crate::path::{Path, Problem, Rows, Solution, Twins};
+use crate::penalty::Penalty;
+use loadings::Loadings;
+
+/// Residuals below this share of the outcome are a perfect fit. It is also the least loading.
+const NEGLIGIBLE: f64 = 1e-9;
+
+#[derive(Clone, Copy)]
+pub struct Plugin<'a> {
+    pub family: Family,
+    pub errors: Errors<'a>,
+    pub guard: bool,
+    /// The level is `multiplier * quantile`.
+    pub multiplier: f64,
+    pub quantile: f64,
+    /// Replaces `quantile` by one that depends on the design.
+    pub simulation: Option<Simulation>,
+    pub square_root: bool,
+    /// How many of the columns most correlated with the outcome give the first residuals.
+    pub initial: usize,
+    pub first_factor: f64,
+    pub max_fits: usize,
+    /// Whether residuals come from least squares on the support, or else from the lasso.
+    pub post_residuals: bool,
+    /// The rows that partialling leaves free.
+    pub degrees_of_freedom: usize,
+    /// Multiply the loadings. Zero leaves a column unpenalised, and infinity excludes it.
+    pub factors: &'a [f64],
+}
+
+pub struct PluginFit {
+    /// The last fit, alone.
+    pub path: Path,
+    pub twins: Twins,
+    pub fits: usize,
+    /// Whether the residuals had stopped changing.
+    pub settled: bool,
+}
+
+impl Plugin<'_> {
+    pub fn fit(&self, design: Arc<Standardized>, y: &[f64]) -> Result<PluginFit> {
+        let rows = Rows::new(Arc::clone(&design), y, self.family)?;
+        let usable =
+            |(factor, inverse): (&f64, &f64)| f64::from(factor.is_finite() && *inverse > 0.0);
+        let usable = self.factors.iter().zip(&design.scaling.inverse).map(usable).collect();
+        let mut search =
+            Search { rule: self, design: &design, twins: Twins::find(&rows)?, rows, usable };
+        let (level, solution, fits, settled) = search.iterate()?;
+        let path = Path::new(&search.rows, &[level], &[solution], 1.0)?;
+        Ok(PluginFit { path, twins: search.twins, fits, settled })
+    }
+}
+
+struct Search<'a> {
+    rule: &'a Plugin<'a>,
+    design: &'a Standardized<'a>,
+    rows: Rows<'a>,
+    twins: Twins,
+    /// One for each column that may enter, and otherwise zero.
+    usable: Vec<f64>,
+}
+
+impl Search<'_> {
+    /// Alternates loadings and fits. Returns the last level and fit, their count, and whether they settled.
+    fn iterate(&mut self) -> Result<(f64, Solution, usize, bool)> {
+        let rule = self.rule;
+        let unpenalized = |&j: &usize| rule.factors[j] == 0.0 && self.usable[j] > 0.0;
+        let unpenalized: Vec<usize> = (0..self.usable.len()).filter(unpenalized).collect();
+        let null = self.rows.start(&unpenalized)?;
+        let once = rule.family == Family::Binomial
+            || (rule.square_root && matches!(rule.errors, Errors::Homoskedastic));
+        if once || self.rows.magnitude() == 0.0 {
+            let (level, solution) = self.solve(&self.residuals(&null)?, 1.0)?;
+            return Ok((level, solution, 1, true));
+        }
+        let start = self.rows.refit(&self.most_correlated())?;
+        let mut residuals = self.residuals(&start)?;
+        self.keep_if_perfect(&start);
+        for fits in 1.. {
+            let factor = if fits == 1 { rule.first_factor } else { 1.0 };
+            let (level, solution) = self.solve(&residuals, factor)?;
+            // A saturated fit has no residuals to learn from.
+            let saturated = solution.coef.len() >= rule.degrees_of_freedom;
+            let source = if rule.post_residuals {
+                self.rows.refit(&solution.support())?
+            } else {
+                solution.clone()
+            };
+            let next = if saturated { residuals.clone() } else { self.residuals(&source)? };
+            let change: Vec<f64> =
+                next.iter().zip(&residuals).map(|(to, from)| to - from).collect();
+            let settled = self.rms(&change) <= NEGLIGIBLE * self.rows.magnitude() && factor == 1.0;
+            if settled || fits >= rule.max_fits {
+                return Ok((level, solution, fits, settled));
+            }
+            self.keep_if_perfect(&source);
+            residuals = next;
+        }
+        unreachable!("the loop returns by the last fit")
+    }
+
+    fn rms(&self, values: &[f64]) -> f64 {
+        weighted_sums(values, 0.0, self.design.projection.weights()).1.sqrt()
+    }
+
+    fn residuals(&self, solution: &Solution) -> Result<Vec<f64>> {
+        let mut residuals = self.rows.index(solution)?;
+        self.rows.loss().residualize(&mut residuals);
+        residuals.iter_mut().zip(self.design.projection.weights()).for_each(|(r, w)| *r /= w);
+        Ok(residuals)
+    }
+
+    fn most_correlated(&self) -> Vec<usize> {
+        let gradient = self.rows.gradient();
+        let mut columns: Vec<usize> =
+            (0..gradient.len()).filter(|&j| self.usable[j] > 0.0).collect();
+        // Half of the degrees of freedom are left for the residuals.
+        let count = self.rule.initial.min(self.rule.degrees_of_freedom / 2);
+        if count < columns.len() {
+            columns.select_nth_unstable_by(count, |&a, &b| {
+                gradient[b].abs().total_cmp(&gradient[a].abs()).then(a.cmp(&b))
+            });
+            columns.truncate(count);
+        }
+        columns.sort_unstable();
+        columns
+    }
+
+    /// Without noise the penalty vanishes, so after a perfect fit only its columns stay in play.
+    fn keep_if_perfect(&mut self, fit: &Solution) {
+        let negligible = NEGLIGIBLE * self.rows.magnitude();
+        if fit.deviance.sqrt() <= negligible && fit.coef.len() < self.rule.degrees_of_freedom {
+            let mut needed = vec![false; self.usable.len()];
+            fit.coef.iter().for_each(|&(j, b)| needed[j] = b.abs() > negligible);
+            for set in &self.twins.0 {
+                needed[set[0]] = set.iter().any(|&j| needed[j]);
+            }
+            self.usable
+                .iter_mut()
+                .zip(needed)
+                .for_each(|(usable, needed)| *usable *= f64::from(needed));
+        }
+    }
+
+    /// One lasso with loadings from `residuals`, at `factor` times the level.
+    fn solve(&mut self, residuals: &[f64], factor: f64) -> Result<(f64, Solution)> {
+        let (rule, design) = (self.rule, self.design);
+        let loadings =
+            Loadings::new(rule.errors, rule.guard, design.projection.weights(), residuals);
+        let bounds = if rule.simulation.is_none() { loadings.bounds(design) } else { None };
+        let mut exact = vec![bounds.is_none(); design.cols()];
+        let mut values = match bounds {
+            Some(bounds) => bounds,
+            None => {
+                design.measure(&(0..design.cols()).collect::<Vec<_>>(), |z| loadings.exact(z))?
+            }
+        };
+        let (sd, least) =
+            (loadings.residual_sd(), (NEGLIGIBLE * self.rows.magnitude()).max(1e-150));
+        let adjust = |value: f64| match (rule.family, rule.guard, rule.square_root) {
+            (Family::Binomial, false, _) => 0.5,
+            (Family::Binomial, true, _) => value.max(sd),
+            (_, _, true) => (value / sd.max(least)).max(1.0),
+            _ => value.max(least),
+        };
+        let quantile = match rule.simulation {
+            Some(simulation) => {
+                let penalized =
+                    |j: usize| values[j] * self.usable[j] * f64::from(rule.factors[j] > 0.0);
+                simulation.quantile(
+                    design,
+                    rule.errors,
+                    residuals,
+                    &(0..values.len()).map(penalized).collect::<Vec<_>>(),
+                )?
+            }
+            None => rule.quantile,
+        };
+        let level = factor * rule.multiplier * quantile;
+        loop {
+            let mut penalty = Penalty::excluding(values.len());
+            for j in (0..values.len()).filter(|&j| self.usable[j] > 0.0) {
+                penalty.l1[j] = adjust(values[j]) * rule.factors[j];
+                // A bound may be tiny, and is no measure of what the column's error should be.
+                let unit =
+                    if exact[j] { adjust(values[j]) } else { adjust(values[j].max(1e-3 * sd)) };
+                penalty.gauge[j] =
+                    (unit * if rule.factors[j] > 0.0 { rule.factors[j] } else { 1.0 }).recip();
+            }
+            self.twins.exclude_later(&mut penalty);
+            let solution = match rule.square_root {
+                true => self.square_root(&penalty, level, sd.max(least), least)?,
+                false => self.rows.follow(&penalty, &[level])?.remove(0),
+            };
+            let unsure: Vec<usize> =
+                solution.support().into_iter().filter(|&j| !exact[j]).collect();
+            let mut raised = false;
+            for (&j, value) in unsure.iter().zip(design.measure(&unsure, |z| loadings.exact(z))?) {
+                raised |= adjust(value) > adjust(values[j]) * (1.0 + 1e-10);
+                (values[j], exact[j]) = (value, true);
+            }
+            if !raised {
+                return Ok((level, solution));
+            }
+        }
+    }
+
+    /// The square-root lasso, which is the lasso at `level` times its own residual deviation σ.
+    fn square_root(
+        &mut self,
+        penalty: &Penalty,
+        level: f64,
+        start: f64,
+        least: f64,
+    ) -> Result<Solution> {
+        let (mut variance, mut before) = (start * start, None);
+        for _ in 0..500 {
+            let mut solution = self.rows.follow(penalty, &[level * variance.sqrt()])?.remove(0);
+            let image = solution.deviance.max(least * least);
+            if (image / variance - 1.0).abs() <= 1e-8 {
+                solution.violation /= variance.sqrt();
+                return Ok(solution);
+            }
+            // On one support the next σ² is linear in this one, so a secant lands on the answer.
+            let slope =
+                before.map_or(0.0, |(from, to): (f64, f64)| (image - to) / (variance - from));
+            let secant = variance + (image - variance) / (1.0 - slope);
+            before = Some((variance, image));
+            variance = if (0.0..1.0).contains(&slope) {
+                secant.clamp(0.01 * image, 4.0 * image).max(least * least)
+            } else {
+                image
+            };
+        }
+        Err(crate::Error::NotConverged("the square-root lasso"))
+    }
+}

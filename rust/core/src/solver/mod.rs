@@ -1,0 +1,18 @@
+//! One solver for every penalised fit.
+//!
+//! It minimises `b'Hb / 2 - c'b` plus a penalty, where a [`Quadratic`] stands for `H`. Coordinate
+//! descent finds the support, and a Cholesky solve on it finishes exactly. Newton steps turn any
+//! other loss into such problems.
+
+mod anderson;
+mod descent;
+mod exact;
+mod model;
+mod newton;
+mod quadratic;
+mod trail;
+
+pub use exact::ActiveSet;
+pub use newton::{Point, Subproblem};
+pub use quadratic::{Gram, Quadratic};
+pub use trail::Trail;

@@ -1,0 +1,155 @@
+//! The quadratic model of a loss over a working set of columns, in whichever form is cheaper.
+
+use super::descent::descend;
+use super::quadratic::{Curvature, Residual};
+use super::{ActiveSet, Gram, Quadratic};
+use crate::design::Pack;
+use crate::linalg::{axpy, sum};
+use crate::penalty::Target;
+use crate::{Error, Result, check_size};
+
+/// Working sets of up to this many columns always get a Gram matrix.
+const ALWAYS_GRAM: usize = 384;
+/// Descent is not given up for a Gram matrix larger than this.
+const LARGEST_FALLBACK: usize = 12_000;
+/// Sweeps after which descent without a fallback fails.
+const MAX_SWEEPS: f64 = 1e6;
+
+pub struct Model<'a> {
+    pub pack: Pack<'a>,
+    pub curvature: Curvature,
+    pub active: ActiveSet,
+    /// Covers the leading columns of the pack, and catches up before it is used.
+    gram: Option<Gram>,
+    /// Descent has proved slow on these columns, or cannot be used.
+    needs_gram: bool,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(pack: Pack<'a>, curvature: Vec<f64>) -> Self {
+        let needs_gram = pack.design.is_implicit();
+        let mut model = Self {
+            pack,
+            curvature: Curvature::default(),
+            active: ActiveSet::default(),
+            gram: None,
+            needs_gram,
+        };
+        model.set_curvature(curvature);
+        model
+    }
+
+    pub fn len(&self) -> usize {
+        self.pack.members().len()
+    }
+
+    pub fn has_gram(&self) -> bool {
+        self.gram.is_some()
+    }
+
+    pub fn require_gram(&mut self) {
+        self.needs_gram = true;
+    }
+
+    pub fn set_curvature(&mut self, rows: Vec<f64>) {
+        self.curvature = Curvature { total: sum(&rows), rows, ..Curvature::default() };
+        self.gram.iter_mut().for_each(|gram| gram.matrix.resize(0));
+        self.active.forget();
+    }
+
+    /// Call [`Self::prepare`] before the model is next used.
+    pub fn swap_remove(&mut self, k: usize) {
+        self.active.swap_remove(k, self.len() - 1);
+        self.pack.swap_remove(k);
+        self.curvature.centre.swap_remove(k);
+        self.curvature.diagonal.swap_remove(k);
+        self.gram.iter_mut().for_each(|gram| gram.matrix.swap_remove(k));
+    }
+
+    /// Catches up with changes to the columns or the curvature, and starts from `coef`.
+    pub fn prepare(&mut self, coef: Vec<f64>) -> Result<()> {
+        let (len, design) = (self.len(), &self.pack.design);
+        let centred = design.projection.intercept() && !design.is_implicit();
+        let Curvature { rows, total, centre, diagonal } = &mut self.curvature;
+        for k in centre.len()..len {
+            let (first, second) = self.pack.weighted_sums(k, rows);
+            let mean = if centred { first / *total } else { 0.0 };
+            centre.push(mean);
+            diagonal.push(second - mean * first);
+        }
+        let room = if design.is_dense() { (4 * design.rows()).min(LARGEST_FALLBACK) } else { 0 };
+        if self.needs_gram || len <= room.max(ALWAYS_GRAM) {
+            check_size("the Gram matrix of the working set", len, len, "use a larger penalty")?;
+            let gram = self.gram.get_or_insert_default();
+            let from = gram.matrix.len();
+            if from < len {
+                let mut block = self.pack.cross(from, rows)?;
+                for (column, mean) in block.columns_mut().zip(&centre[from..]) {
+                    axpy(-*total * mean, centre, column);
+                }
+                if from == 0 {
+                    gram.matrix = block.into();
+                } else {
+                    gram.matrix.extend_symmetric(&block);
+                }
+            }
+            gram.move_to(&coef);
+        } else {
+            self.gram = None;
+            self.active.forget();
+        }
+        self.active.restart(coef);
+        Ok(())
+    }
+
+    /// `H coef`
+    pub fn times(&mut self, coef: &[f64]) -> Vec<f64> {
+        let Some(gram) = &mut self.gram else {
+            let form = Residual::new(&self.pack, &self.curvature, coef);
+            return (0..coef.len()).map(|j| form.pull(j)).collect();
+        };
+        if coef == self.active.coef {
+            return gram.product.clone();
+        }
+        let current = gram.product.clone();
+        gram.move_to(coef);
+        std::mem::replace(&mut gram.product, current)
+    }
+
+    /// Uses a forecast of the solution to start closer to it.
+    pub fn expect(&mut self, mut coef: Vec<f64>, gradient: &[f64], target: &Target) {
+        if self.has_gram() {
+            return self.active.expect(gradient, target);
+        }
+        let crossed =
+            coef.iter_mut().zip(&self.active.coef).filter(|(to, from)| **to * **from <= 0.0);
+        crossed.for_each(|(to, _)| *to = 0.0);
+        self.active.restart(coef);
+    }
+
+    /// Minimises `b'Hb / 2 - linear'b` plus the penalty.
+    pub fn minimize(&mut self, linear: &[f64], target: &Target) -> Result<()> {
+        if let Some(gram) = &mut self.gram {
+            return self.active.solve(gram, linear, target);
+        }
+        let mut coef = std::mem::take(&mut self.active.coef);
+        let len = coef.len() as f64;
+        let can_factor = coef.len() <= LARGEST_FALLBACK;
+        // Descent may spend a few times what a level would cost with a factor.
+        let visit = 2.0 * (0..coef.len()).map(|k| self.pack.cost(k)).sum::<f64>() / len;
+        let factored_cost = len * len * (30.0 + len / 100.0);
+        let budget =
+            if can_factor { (factored_cost / visit).max(60.0 * len) } else { MAX_SWEEPS * len };
+        let mut form = Residual::new(&self.pack, &self.curvature, &coef);
+        if descend(&mut form, linear, target, &mut coef, budget) {
+            self.active.restart(coef);
+            return Ok(());
+        }
+        if !can_factor {
+            return Err(Error::NotConverged("coordinate descent"));
+        }
+        self.needs_gram = true;
+        self.prepare(coef)?;
+        self.minimize(linear, target)
+    }
+}

@@ -1,0 +1,109 @@
+//! The two forms in which the solver sees a Hessian `H`: as a matrix, or through the rows.
+//! Each keeps whatever makes `H b` cheap to read as the coefficients `b` move.
+
+use crate::design::Pack;
+use crate::linalg::{Square, add_columns, axpy};
+use crate::runtime;
+
+pub trait Quadratic {
+    /// `H[j, j]`
+    fn curvature(&self, j: usize) -> f64;
+    /// `(H b)[j]`
+    fn pull(&self, j: usize) -> f64;
+    /// Follows `b[j] += step`.
+    fn shift(&mut self, j: usize, step: f64);
+    /// Follows `b = coef`, from scratch.
+    fn move_to(&mut self, coef: &[f64]);
+}
+
+/// `H` as a matrix.
+#[derive(Clone, Default)]
+pub struct Gram {
+    pub matrix: Square,
+    /// `H b`
+    pub product: Vec<f64>,
+}
+
+impl Gram {
+    pub fn new(matrix: Square) -> Self {
+        Self { product: vec![0.0; matrix.len()], matrix }
+    }
+}
+
+impl Quadratic for Gram {
+    fn curvature(&self, j: usize) -> f64 {
+        self.matrix.col(j)[j]
+    }
+
+    fn pull(&self, j: usize) -> f64 {
+        self.product[j]
+    }
+
+    fn shift(&mut self, j: usize, step: f64) {
+        axpy(step, self.matrix.col(j), &mut self.product);
+    }
+
+    fn move_to(&mut self, coef: &[f64]) {
+        let used: Vec<usize> = (0..coef.len()).filter(|&j| coef[j] != 0.0).collect();
+        self.product.clear();
+        self.product.resize(coef.len(), 0.0);
+        let size = runtime::task_len(coef.len(), 4.0 * (coef.len() * used.len()) as f64);
+        runtime::map(self.product.chunks_mut(size).enumerate(), |(task, product)| {
+            let term = |k: usize| (coef[used[k]], &self.matrix.col(used[k])[task * size..]);
+            add_columns(used.len(), term, product);
+        });
+    }
+}
+
+/// The curvature of a loss in each row, and what follows from it for each packed column.
+#[derive(Default)]
+pub struct Curvature {
+    pub rows: Vec<f64>,
+    pub total: f64,
+    /// The mean under `rows`, or zero without an intercept. Subtracting it from the column
+    /// minimises over the intercept.
+    pub centre: Vec<f64>,
+    pub diagonal: Vec<f64>,
+}
+
+/// `H` as the centred cross-product of packed columns, which is never formed.
+pub struct Residual<'a> {
+    pack: &'a Pack<'a>,
+    curvature: &'a Curvature,
+    /// `U b`, times the curvature of each row.
+    fitted: Vec<f64>,
+    /// The sum of `fitted`, if there is an intercept.
+    total: f64,
+}
+
+impl<'a> Residual<'a> {
+    pub fn new(pack: &'a Pack<'a>, curvature: &'a Curvature, coef: &[f64]) -> Self {
+        let mut form =
+            Self { pack, curvature, fitted: vec![0.0; curvature.rows.len()], total: 0.0 };
+        form.move_to(coef);
+        form
+    }
+}
+
+impl Quadratic for Residual<'_> {
+    fn curvature(&self, j: usize) -> f64 {
+        self.curvature.diagonal[j]
+    }
+
+    #[inline(always)]
+    fn pull(&self, j: usize) -> f64 {
+        self.pack.dot(j, &self.fitted) - self.curvature.centre[j] * self.total
+    }
+
+    #[inline(always)]
+    fn shift(&mut self, j: usize, step: f64) {
+        self.pack.add_weighted(j, step, &self.curvature.rows, &mut self.fitted);
+        self.total += step * self.curvature.centre[j] * self.curvature.total;
+    }
+
+    fn move_to(&mut self, coef: &[f64]) {
+        self.fitted.fill(0.0);
+        self.total = 0.0;
+        coef.iter().enumerate().filter(|(_, b)| **b != 0.0).for_each(|(j, &b)| self.shift(j, b));
+    }
+}
