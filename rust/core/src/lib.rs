@@ -15,6 +15,9 @@ mod solver;
 pub mod path;
 pub mod plugin;
 
+pub mod cv;
+pub mod sandwich;
+
 #[cfg(test)]
 mod testing;
 

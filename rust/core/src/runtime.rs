@@ -125,6 +125,27 @@ pub fn map<T: Send, R: Send>(
     }
 }
 
+/// Runs two tasks, side by side inside a pool.
+pub fn join<A: Send, B: Send>(
+    a: impl FnOnce() -> A + Send,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if rayon::current_thread_index().is_some() { rayon::join(a, b) } else { (a(), b()) }
+}
+
+/// Runs a long task that has no checkpoints on a thread of its own, which a cancelled job leaves
+/// to finish alone.
+pub fn abandonable<T: Send + 'static>(task: impl FnOnce() -> T + Send + 'static) -> T {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || _ = sender.send(panic::catch_unwind(AssertUnwindSafe(task))));
+    loop {
+        if let Ok(outcome) = receiver.recv_timeout(POLL_INTERVAL) {
+            return outcome.unwrap_or_else(|payload| panic::resume_unwind(payload));
+        }
+        checkpoint();
+    }
+}
+
 /// How many of `len` items, which together take `work` operations, make one task.
 pub fn task_len(len: usize, work: f64) -> usize {
     // The count grows as the root of the work, which keeps the cost of handing tasks over small.

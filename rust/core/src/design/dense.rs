@@ -1,5 +1,7 @@
 //! Dense storage in either order. Loops run along whichever direction is contiguous.
 
+use std::ops::Range;
+
 use ndarray::{ArrayBase, ArrayView2, ArrayViewMut2, Axis, CowRepr, Ix2};
 
 use crate::linalg::{Matrix, axpy, simd, weighted_sums};
@@ -42,6 +44,10 @@ impl<'a> Dense<'a> {
     fn line(&self, k: usize) -> &[f64] {
         let line = if self.by_rows { self.values.row(k) } else { self.values.column(k) };
         line.to_slice().expect("lines are contiguous")
+    }
+
+    pub(super) fn rows(&self, rows: Range<usize>) -> Dense<'_> {
+        Dense { values: self.values.slice(ndarray::s![rows, ..]).into(), by_rows: self.by_rows }
     }
 
     pub(super) fn subset(&self, rows: &[usize], cols: &[usize]) -> Dense<'static> {

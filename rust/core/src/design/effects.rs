@@ -70,6 +70,34 @@ impl FixedEffects {
         self.levels
     }
 
+    /// The number of independent dummies. Two factors lose one for each set of levels that their
+    /// rows connect. With more factors only pairs are compared, so this is an upper bound.
+    pub fn rank(&self) -> usize {
+        let factors = &self.level_of_cell;
+        let redundant =
+            |k: usize| (0..k).map(|other| self.components(&factors[other], &factors[k])).max();
+        self.levels - (1..factors.len()).filter_map(redundant).sum::<usize>()
+    }
+
+    /// The connected sets of the graph that joins each cell's levels of two factors.
+    fn components(&self, a: &[u32], b: &[u32]) -> usize {
+        let mut parent: Vec<u32> = (0..self.levels as u32).collect();
+        let root = |parent: &mut [u32], mut level: u32| {
+            while parent[level as usize] != level {
+                parent[level as usize] = parent[parent[level as usize] as usize];
+                level = parent[level as usize];
+            }
+            level as usize
+        };
+        for (&a, &b) in a.iter().zip(b) {
+            let (a, b) = (root(&mut parent, a), root(&mut parent, b));
+            parent[a.max(b)] = a.min(b) as u32;
+        }
+        let mut is_root = vec![false; self.levels];
+        a.iter().for_each(|&level| is_root[root(&mut parent, level)] = true);
+        is_root.into_iter().filter(|&is_root| is_root).count()
+    }
+
     fn cells(&self) -> usize {
         self.level_of_cell[0].len()
     }

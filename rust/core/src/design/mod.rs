@@ -7,6 +7,7 @@ mod pack;
 mod projection;
 mod sparse;
 mod standardized;
+mod whitened;
 
 use ndarray::ArrayView2;
 
@@ -17,6 +18,7 @@ pub use pack::Pack;
 pub use projection::Projection;
 pub use sparse::Sparse;
 pub use standardized::{Scaling, Standardized};
+pub use whitened::Whitened;
 
 use crate::linalg::{Matrix, product};
 

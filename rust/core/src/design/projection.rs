@@ -1,6 +1,8 @@
 //! Weighted least squares on the terms that are partialled out: an intercept or fixed effects,
 //! and unpenalised controls.
 
+use ndarray::ArrayView2;
+
 use super::effects::{Absorber, FixedEffects};
 use super::sparse::{Column, INDEXED_COST, Sparse};
 use crate::linalg::{Matrix, add_columns, dot, dot_columns, simd};
@@ -28,8 +30,12 @@ impl<'a> Projection<'a> {
     }
 
     /// Adds controls that are already residuals, and orthonormal under the normalised weights.
-    pub fn with_controls(mut self, controls: &Matrix) -> Self {
-        self.basis.grow(controls.cols()).copy_from_slice(controls.as_slice());
+    pub fn with_controls(mut self, controls: Option<ArrayView2<f64>>) -> Self {
+        if let Some(controls) = controls {
+            self.basis
+                .grow(controls.ncols())
+                .copy_from_slice(Matrix::from_view(controls).as_slice());
+        }
         self
     }
 
@@ -86,6 +92,17 @@ impl<'a> Projection<'a> {
             })
         };
         runtime::map(x.as_mut_slice().chunks_mut(size * rows), task).into_iter().collect()
+    }
+
+    /// Multiplies each row by the root of its weight.
+    pub fn rooted(&self, mut x: Matrix) -> Matrix {
+        simd!({
+            let roots: Vec<f64> = self.weights.iter().map(|w| w.sqrt()).collect();
+            for column in x.columns_mut() {
+                column.iter_mut().zip(&roots).for_each(|(x, root)| *x *= root);
+            }
+        });
+        x
     }
 
     /// The weighted products of a sparse column with each level, then with each of the basis.

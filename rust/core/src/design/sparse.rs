@@ -1,6 +1,7 @@
 //! Compressed sparse columns, and products with any list of such columns.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use ndarray::ArrayView2;
 
@@ -30,6 +31,13 @@ impl<'a> Column<'a> {
     #[inline(always)]
     pub fn entries(self) -> impl Iterator<Item = (usize, f64)> + 'a {
         self.indices.iter().zip(self.values).map(move |(&i, x)| (i as usize, self.scale * x))
+    }
+
+    /// The entries in the given rows.
+    pub fn within(self, rows: Range<usize>) -> Self {
+        let [from, to] =
+            [rows.start, rows.end].map(|row| self.indices.partition_point(|&i| (i as usize) < row));
+        Self { indices: &self.indices[from..to], values: &self.values[from..to], ..self }
     }
 
     #[inline(always)]

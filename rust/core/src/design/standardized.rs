@@ -4,6 +4,8 @@
 //! columns are already their products with the partialled ones. Sparse columns therefore stay
 //! sparse, and only a column that is nearly full is ever rewritten.
 
+use std::ops::Range;
+
 use super::sparse::{Column, Sparse};
 use super::{Dense, Design, Projection};
 use crate::linalg::{Matrix, scale, simd, sum, weighted_sums};
@@ -12,9 +14,9 @@ use crate::{Error, Result, runtime};
 /// A mean more standard deviations than this from zero would cost digits in a product.
 const FAR_MEAN: f64 = 1e3;
 /// Variation below this share of a column's mean is rounding error.
-const ROUNDING: f64 = 8.0 * f64::EPSILON;
+pub(super) const ROUNDING: f64 = 8.0 * f64::EPSILON;
 /// A column of which partialling leaves less than this share is absorbed.
-const ABSORBED: f64 = 1e-10;
+pub(super) const ABSORBED: f64 = 1e-10;
 
 /// How a column `x` becomes the standardised `(x - centre) * inverse`.
 #[derive(Clone, Debug, Default)]
@@ -192,6 +194,45 @@ impl<'a> Standardized<'a> {
             });
         }
         scores
+    }
+
+    /// `Z B`
+    pub fn combine(&self, b: &Matrix) -> Result<Matrix> {
+        let scaled =
+            Matrix::from_fn(b.rows(), b.cols(), |j, k| b[(j, k)] * self.scaling.inverse[j]);
+        let mut combined = self.stored.combine(scaled.view());
+        self.projection.remove_all(&mut combined)?;
+        Ok(combined)
+    }
+
+    /// Consecutive rows made dense, each times the root of its weight. Not if [`Self::is_implicit`].
+    pub fn rooted_rows(&self, rows: Range<usize>) -> Matrix {
+        let roots: Vec<f64> =
+            self.projection.weights()[rows.clone()].iter().map(|w| w.sqrt()).collect();
+        let mut out = Matrix::zeros(rows.len(), self.cols());
+        match &self.stored {
+            Design::Dense(x) => {
+                x.rows(rows).gather(&(0..self.cols()).collect::<Vec<_>>(), out.as_mut_slice())
+            }
+            Design::Sparse(x) => {
+                for (j, out) in out.columns_mut().enumerate() {
+                    x.column(j)
+                        .within(rows.clone())
+                        .entries()
+                        .for_each(|(i, x)| out[i - rows.start] = x);
+                }
+            }
+        }
+        for (out, (offset, inverse)) in
+            out.columns_mut().zip(self.offset.iter().zip(&self.scaling.inverse))
+        {
+            simd!(
+                out.iter_mut()
+                    .zip(&roots)
+                    .for_each(|(x, root)| *x = (*x - offset) * inverse * root)
+            );
+        }
+        out
     }
 
     /// The weighted products of the columns with any vectors `v`.

@@ -14,6 +14,6 @@ pub use kernels::{
     weighted_sums,
 };
 pub use matrix::{Matrix, Square};
-pub use product::{add_gram, add_product, gram, product, symmetric_eigen};
+pub use product::{add_gram, add_product, gram, gram_of, product, symmetric_eigen};
 pub use qr::{Qr, orthonormalize};
 pub use special::{exp_negative, ln_one_plus};

@@ -129,6 +129,14 @@ pub fn gram(
     total
 }
 
+/// `a'a`
+pub fn gram_of(a: ArrayView2<f64>) -> Matrix {
+    gram(a.dim(), false, |start, mut panel| {
+        let end = start + panel.nrows();
+        panel.assign(&a.slice(s![start..end, ..]));
+    })
+}
+
 fn mirror_lower(matrix: &mut Matrix) {
     let cols = matrix.cols();
     for strip in runtime::blocks(0..cols, 16) {
@@ -155,14 +163,17 @@ pub(super) fn solve_lower(lower: ArrayView2<f64>, mut rhs: ArrayViewMut2<f64>) {
     });
 }
 
-/// The eigenvalues of a symmetric matrix, in increasing order, and its eigenvectors.
-pub fn symmetric_eigen(matrix: ArrayView2<f64>) -> Result<(Vec<f64>, Matrix)> {
-    let order = matrix.nrows();
-    let eigen = as_faer(matrix)
-        .self_adjoint_eigen(Side::Lower)
-        .map_err(|_| Error::NotConverged("the eigendecomposition"))?;
-    let values = eigen.S().column_vector().iter().copied().collect();
-    Ok((values, Matrix::from_fn(order, order, |i, j| eigen.U()[(i, j)])))
+/// The eigenvalues, in increasing order, and eigenvectors of a symmetric matrix given by its
+/// lower triangle.
+pub fn symmetric_eigen(matrix: Matrix) -> Result<(Vec<f64>, Matrix)> {
+    let order = matrix.rows();
+    let decompose = move || {
+        let eigen = as_faer(matrix.view()).self_adjoint_eigen(Side::Lower);
+        let eigen = eigen.map_err(|_| Error::NotConverged("the eigendecomposition"))?;
+        let values = eigen.S().column_vector().iter().copied().collect();
+        Ok((values, Matrix::from_fn(order, order, |i, j| eigen.U()[(i, j)])))
+    };
+    if order < 400 { decompose() } else { runtime::abandonable(decompose) }
 }
 
 #[cfg(test)]

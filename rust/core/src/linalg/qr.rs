@@ -6,7 +6,7 @@
 
 use ndarray::{ArrayView2, s};
 
-use super::{Cholesky, Matrix, axpy, dot, dot_columns, gram, product, scale};
+use super::{Cholesky, Matrix, axpy, dot, dot_columns, gram_of, product, scale};
 use crate::runtime;
 
 /// A column of which the earlier ones leave less than this share is dependent.
@@ -49,10 +49,7 @@ pub fn orthonormalize(mut a: Matrix, noise: &[f64]) -> Qr {
 }
 
 fn gram_factor(a: ArrayView2<f64>) -> (Cholesky, Vec<f64>) {
-    let gram = gram(a.dim(), false, |start, mut panel| {
-        let end = start + panel.nrows();
-        panel.assign(&a.slice(s![start..end, ..]));
-    });
+    let gram = gram_of(a);
     let norms = (0..a.ncols()).map(|j| gram[(j, j)].sqrt()).collect();
     (Cholesky::new(a.ncols(), |i, j| gram[(i, j)]), norms)
 }

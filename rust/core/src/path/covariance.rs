@@ -1,8 +1,8 @@
 //! A Gaussian problem held as the Gram matrix of all its columns. The rows play no further part.
 
-use super::problem::{Problem, Solution, arbitrary, targets};
+use super::problem::{Form, Problem, Solution, targets};
 use crate::design::{Moments, Pack, Scaling, Standardized};
-use crate::linalg::{Matrix, Square, axpy, dot, product, simd};
+use crate::linalg::{Matrix, Square, axpy, dot, simd};
 use crate::penalty::Penalty;
 use crate::solver::{ActiveSet, Gram, Quadratic, Trail};
 use crate::{Result, check_size};
@@ -66,11 +66,6 @@ impl Covariance {
         let (gram, gradient) = (Gram::new(matrix), linear.clone());
         Self { scaling, outcome, gram, linear, gradient, active, trail: Trail::default() }
     }
-
-    /// The standardised Gram matrix, and the products of the columns with the outcome.
-    pub fn products(&self) -> (&Square, &[f64]) {
-        (&self.gram.matrix, &self.linear)
-    }
 }
 
 impl Problem for Covariance {
@@ -86,8 +81,8 @@ impl Problem for Covariance {
         &self.gradient
     }
 
-    fn probes(&self) -> Result<Matrix> {
-        Ok(product(self.gram.matrix.view(), arbitrary(self.linear.len()).view()))
+    fn form(&self) -> Form<'_> {
+        Form::Gram(&self.gram.matrix, &self.linear)
     }
 
     fn follow(&mut self, penalty: &Penalty, levels: &[f64]) -> Result<Vec<Solution>> {

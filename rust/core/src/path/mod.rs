@@ -1,18 +1,23 @@
 //! The elastic net along a path of penalties, in the units of the data.
 
+mod budget;
 mod covariance;
+mod fitter;
 mod problem;
+mod ridge;
 mod rows;
 mod screen;
 mod twins;
 
 pub use covariance::Covariance;
-pub use problem::{Problem, Solution};
+pub use fitter::{Fitter, Grid, Normal};
+pub use problem::{Form, Problem, Solution};
+pub use ridge::Spectrum;
 pub use rows::Rows;
 pub use twins::Twins;
 
 use crate::design::{Design, FixedEffects, Moments, Projection, Standardized};
-use crate::linalg::{Matrix, largest};
+use crate::linalg::Matrix;
 use crate::loss::Family;
 use crate::penalty::Penalty;
 use crate::{Result, check_size};
@@ -33,25 +38,32 @@ impl<'a> Sample<'a> {
     }
 
     /// Whether a path of `levels` levels is cheaper from the Gram matrix of all columns.
-    pub fn prefers_gram(&self, family: Family, levels: usize) -> bool {
-        let (rows, cols) = (self.x.rows(), self.x.cols());
-        let per_row = self.x.entries().div_ceil(rows);
-        let affordable = cols * cols <= 2 * self.x.entries() + 40_000 && cols <= 12_000;
-        family == Family::Gaussian && affordable && per_row <= 100 + 30 * levels
+    pub fn prefers_gram(&self, net: &ElasticNet, levels: usize) -> bool {
+        let (rows, cols, entries) = (self.x.rows(), self.x.cols(), self.x.entries());
+        let affordable = cols * cols <= 2 * entries + 40_000 && cols <= 12_000;
+        let repaid = entries.div_ceil(rows) <= 100 + 30 * levels;
+        // A ridge uses every column.
+        let cheaper = if net.l1_ratio == 0.0 {
+            cols <= rows.min(ridge::MAX_ORDER)
+        } else {
+            affordable && repaid
+        };
+        net.family == Family::Gaussian && cheaper
     }
 
-    pub fn problem(&self, net: &ElasticNet, levels: usize) -> Result<Box<dyn Problem + 'a>> {
-        let gram = self.prefers_gram(net.family, levels);
-        if let (true, Design::Dense(x), None) = (gram, self.x, self.effects) {
-            let moments =
-                Moments::new(x, self.y, self.weights, &(0..self.y.len()).collect::<Vec<_>>());
-            return Ok(Box::new(Covariance::from_moments(moments, net.intercept)?));
-        }
-        let design = Standardized::new(self.x, self.projection(net.intercept))?;
-        Ok(match gram {
-            true => Box::new(Covariance::from_rows(design, self.y)?),
-            false => Box::new(Rows::new(design.into(), self.y, net.family)?),
-        })
+    /// A fitter for about `levels` values of λ.
+    pub fn fitter(&self, net: &ElasticNet, levels: usize) -> Result<Fitter<'a>> {
+        let (gram, rows) = (self.prefers_gram(net, levels), self.y.len());
+        let design = || Standardized::new(self.x, self.projection(net.intercept));
+        let problem: Box<dyn Problem> = match (gram, self.x, self.effects) {
+            (true, Design::Dense(x), None) => {
+                let moments = Moments::new(x, self.y, self.weights, &(0..rows).collect::<Vec<_>>());
+                Box::new(Covariance::from_moments(moments, net.intercept)?)
+            }
+            (true, ..) => Box::new(Covariance::from_rows(design()?, self.y)?),
+            (false, ..) => Box::new(Rows::new(design()?.into(), self.y, net.family)?),
+        };
+        Fitter::new(problem, net, rows, levels)
     }
 }
 
@@ -67,11 +79,19 @@ pub struct ElasticNet<'a> {
 }
 
 impl ElasticNet<'_> {
+    /// Dividing the ridge term by sd(y) frees a tuned fit from the units of y.
+    fn ridge_unit(&self, problem: &dyn Problem) -> f64 {
+        let sd = problem.outcome().sd[0];
+        if self.standardize && self.family == Family::Gaussian && sd > 0.0 {
+            sd.recip()
+        } else {
+            1.0
+        }
+    }
+
     pub fn penalty(&self, problem: &dyn Problem) -> Penalty {
-        let (scaling, sd) = (problem.scaling(), problem.outcome().sd[0]);
-        // Dividing the ridge term by sd(y) frees a tuned fit from the units of y.
-        let unitless = self.standardize && self.family == Family::Gaussian && sd > 0.0;
-        let ridge = (1.0 - self.l1_ratio) / if unitless { sd } else { 1.0 };
+        let (scaling, ridge) =
+            (problem.scaling(), (1.0 - self.l1_ratio) * self.ridge_unit(problem));
         let mut penalty = Penalty::excluding(self.factors.len());
         for (j, &factor) in self.factors.iter().enumerate() {
             if scaling.inverse[j] == 0.0 || factor.is_infinite() {
@@ -103,13 +123,9 @@ pub struct Path {
 }
 
 impl Path {
-    /// `unit` stands in for a λ of zero in the violation's share.
-    pub fn new(
-        problem: &dyn Problem,
-        lambdas: &[f64],
-        solutions: &[Solution],
-        unit: f64,
-    ) -> Result<Self> {
+    pub fn new(problem: &dyn Problem, lambdas: &[f64], solutions: &[Solution]) -> Result<Self> {
+        // This stands in for a λ of zero in the violation's share.
+        let unit = problem.magnitude().max(f64::MIN_POSITIVE);
         let scaling = problem.scaling();
         let mut position = vec![usize::MAX; scaling.inverse.len()];
         solutions.iter().flat_map(|solution| &solution.coef).for_each(|&(j, _)| position[j] = 0);
@@ -130,71 +146,6 @@ impl Path {
             path.deviance.push(solution.deviance);
         }
         Ok(path)
-    }
-}
-
-/// A problem and its elastic-net penalty, to be solved at any λ.
-pub struct Fitter<'a> {
-    pub problem: Box<dyn Problem + 'a>,
-    pub penalty: Penalty,
-    pub twins: Twins,
-    /// The fit with the unpenalised columns alone.
-    pub null: Solution,
-    /// The smallest λ at which no penalised column enters. A ridge counts as 0.1% lasso here.
-    pub lambda_max: f64,
-}
-
-impl<'a> Fitter<'a> {
-    pub fn new(mut problem: Box<dyn Problem + 'a>, net: &ElasticNet) -> Result<Self> {
-        let (mut penalty, twins) = (net.penalty(&*problem), Twins::find(&*problem)?);
-        twins.exclude_later(&mut penalty);
-        let null = problem.start(&penalty.unpenalized())?;
-        let entry = ElasticNet { l1_ratio: net.l1_ratio.max(1e-3), ..*net }.penalty(&*problem);
-        let noise = 1e-13 * problem.magnitude();
-        let pulled = problem
-            .gradient()
-            .iter()
-            .zip(&entry.l1)
-            .filter(|(g, l1)| **l1 > 0.0 && g.abs() > noise);
-        let lambda_max = largest(pulled.map(|(g, l1)| g.abs() / l1));
-        // With nothing left to explain, every λ gives the same fit.
-        let lambda_max = if lambda_max > 0.0 { lambda_max } else { 1.0 };
-        Ok(Self { problem, penalty, twins, null, lambda_max })
-    }
-
-    /// `count` values that fall evenly in logarithm from [`Self::lambda_max`] to `ratio` of it.
-    pub fn grid(&self, count: usize, ratio: f64) -> Vec<f64> {
-        (0..count)
-            .map(|k| self.lambda_max * ratio.powf(k as f64 / (count - 1).max(1) as f64))
-            .collect()
-    }
-
-    /// Solves at `lambdas`, which must not increase.
-    pub fn solve(&mut self, lambdas: &[f64]) -> Result<Vec<Solution>> {
-        let positive = lambdas.partition_point(|&lambda| lambda > 0.0);
-        let mut solutions = self.problem.follow(&self.penalty, &lambdas[..positive])?;
-        if positive < lambdas.len() {
-            let allowed: Vec<usize> =
-                (0..self.penalty.len()).filter(|&j| self.penalty.gauge[j] > 0.0).collect();
-            let mut free = Penalty::freeing(self.penalty.len(), &allowed);
-            self.twins.exclude_later(&mut free);
-            solutions.resize(lambdas.len(), self.problem.follow(&free, &[0.0])?.remove(0));
-        }
-        Ok(solutions)
-    }
-
-    pub fn report(&self, lambdas: &[f64], solutions: &[Solution]) -> Result<Path> {
-        Path::new(
-            &*self.problem,
-            lambdas,
-            solutions,
-            self.problem.magnitude().max(f64::MIN_POSITIVE),
-        )
-    }
-
-    pub fn path(&mut self, lambdas: &[f64]) -> Result<Path> {
-        let solutions = self.solve(lambdas)?;
-        self.report(lambdas, &solutions)
     }
 }
 

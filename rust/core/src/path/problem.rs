@@ -1,8 +1,8 @@
 //! A loss on standardised columns, which can be minimised under one penalty after another.
 
 use crate::Result;
-use crate::design::Scaling;
-use crate::linalg::{Matrix, largest};
+use crate::design::{Scaling, Standardized};
+use crate::linalg::{Matrix, Square, largest, product};
 use crate::penalty::{Penalty, Target};
 
 /// Solvers stop at this violation, as a share of λ. It leaves room under the promised 1e-7.
@@ -35,7 +35,39 @@ impl Solution {
     }
 }
 
-pub trait Problem: Send {
+/// What a problem holds of the data.
+#[derive(Clone, Copy)]
+pub enum Form<'a> {
+    /// The products of the columns with each other, and with the outcome.
+    Gram(&'a Square, &'a [f64]),
+    /// The columns, and the outcome.
+    Rows(&'a Standardized<'a>, &'a [f64]),
+}
+
+impl Form<'_> {
+    /// The Gram matrix times `coef`.
+    pub fn times(&self, coef: &Matrix) -> Result<Matrix> {
+        match self {
+            Self::Gram(gram, _) => Ok(product(gram.view(), coef.view())),
+            Self::Rows(design, _) => design.covariances(design.combine(coef)?),
+        }
+    }
+
+    /// The products of the columns with two arbitrary vectors, which tell different columns apart.
+    pub fn probes(&self) -> Result<Matrix> {
+        let mut rng = crate::runtime::stream(0, 0);
+        let mut arbitrary =
+            |len| Matrix::from_fn(len, 2, |_, _| rand::RngExt::random::<f64>(&mut rng) - 0.5);
+        match self {
+            Self::Gram(gram, _) => self.times(&arbitrary(gram.len())),
+            Self::Rows(design, _) => design.covariances(arbitrary(design.rows())),
+        }
+    }
+}
+
+pub trait Problem: Send + Sync {
+    fn form(&self) -> Form<'_>;
+
     fn scaling(&self) -> &Scaling;
 
     /// The scaling of the outcome, as that of a single column.
@@ -43,9 +75,6 @@ pub trait Problem: Send {
 
     /// The gradient of every column at the last solution of [`Self::follow`], or before that, at zero.
     fn gradient(&self) -> &[f64];
-
-    /// The products of the columns with two arbitrary vectors, which tell different columns apart.
-    fn probes(&self) -> Result<Matrix>;
 
     /// Solves at each level in turn, starting from the last solution.
     fn follow(&mut self, penalty: &Penalty, levels: &[f64]) -> Result<Vec<Solution>>;
@@ -73,10 +102,4 @@ pub fn targets<'a>(penalty: &'a Penalty, magnitude: f64) -> impl Fn(f64) -> Targ
         let reference = if level > 0.0 { level.min(ceiling) } else { 1e-4 * ceiling };
         Target { penalty, level, tolerance: TOLERANCE * reference, magnitude }
     }
-}
-
-/// Two fixed vectors of arbitrary numbers.
-pub fn arbitrary(len: usize) -> Matrix {
-    let mut rng = crate::runtime::stream(0, 0);
-    Matrix::from_fn(len, 2, |_, _| rand::RngExt::random::<f64>(&mut rng) - 0.5)
 }

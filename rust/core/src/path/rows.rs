@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::problem::{Problem, Solution, arbitrary, targets};
+use super::problem::{Form, Problem, Solution, targets};
 use super::screen::{Forecast, Slopes};
 use crate::design::{Pack, Scaling, Standardized};
 use crate::linalg::Matrix;
@@ -33,6 +33,8 @@ pub struct Rows<'a> {
     previous: Option<Checked>,
     /// The two furthest gradients seen, for the forecast.
     outlook: [Slopes; 2],
+    /// How many levels to attempt next.
+    batch: usize,
 }
 
 impl<'a> Rows<'a> {
@@ -62,6 +64,7 @@ impl<'a> Rows<'a> {
                 slopes,
             },
             previous: None,
+            batch: BATCH / 2,
         })
     }
 
@@ -194,8 +197,8 @@ impl Problem for Rows<'_> {
         &self.anchor.slopes.gradient
     }
 
-    fn probes(&self) -> Result<Matrix> {
-        self.design().covariances(arbitrary(self.design().rows()))
+    fn form(&self) -> Form<'_> {
+        Form::Rows(self.design(), &self.loss().y)
     }
 
     fn follow(&mut self, penalty: &Penalty, levels: &[f64]) -> Result<Vec<Solution>> {
@@ -204,9 +207,9 @@ impl Problem for Rows<'_> {
         }
         let at = targets(penalty, self.magnitude());
         let (mut done, mut urgent) = (Vec::new(), Vec::new());
-        let (mut size, mut refinements) = (BATCH / 2, 0);
+        let mut refinements = 0;
         while done.len() < levels.len() {
-            let batch = &levels[done.len()..levels.len().min(done.len() + size)];
+            let batch = &levels[done.len()..levels.len().min(done.len() + self.batch)];
             let target = at(batch[batch.len() - 1]);
             self.screen(&target, &urgent)?;
             let (solutions, gradients) = self.attempt(&target, batch)?;
@@ -237,7 +240,8 @@ impl Problem for Rows<'_> {
             } else if before.slopes.level > batch[0] {
                 self.previous = Some(before);
             }
-            size = if accepted == batch.len() { BATCH } else { (accepted + BATCH / 2).min(BATCH) };
+            self.batch =
+                if accepted == batch.len() { BATCH } else { (accepted + BATCH / 2).min(BATCH) };
             done.extend(solutions.into_iter().take(accepted));
         }
         if levels.last() == Some(&0.0) {

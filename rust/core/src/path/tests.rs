@@ -3,6 +3,10 @@
 use super::*;
 use crate::testing::{Storages, normal_matrix, on_threads, uneven_weights};
 
+fn grid(count: usize, ratio: f64) -> Grid<'static> {
+    Grid::Default { count, ratio: Some(ratio), extra: 0 }
+}
+
 fn outcome(x: &Matrix, family: Family) -> Vec<f64> {
     let noise = normal_matrix(x.rows(), 1, 99);
     let index = (0..x.rows()).map(|i| 2.0 * x[(i, 0)] - x[(i, 1)] + x[(i, 2)] + noise[(i, 0)]);
@@ -57,8 +61,8 @@ fn every_storage_loss_and_shape_meets_its_conditions() {
                 };
                 for design in &x.designs() {
                     let sample = Sample { x: design, y: &y, weights: &weights, effects: None };
-                    let mut fitter = Fitter::new(sample.problem(&net, 30).unwrap(), &net).unwrap();
-                    let path = fitter.path(&fitter.grid(30, 1e-3)).unwrap();
+                    let mut fitter = sample.fitter(&net, 30).unwrap();
+                    let path = fitter.path(&fitter.lambdas(grid(30, 1e-3))).unwrap();
                     let worst = worst_violation(&x.matrix, &y, &weights, &net, &path);
                     assert!(
                         worst < 1e-7,
@@ -93,8 +97,8 @@ fn one_thread_and_two_give_the_same_bits() {
         for design in &x.designs() {
             let sample = Sample { x: design, y: &y, weights: &weights, effects: None };
             let fit = || {
-                let mut fitter = Fitter::new(sample.problem(&net, 40).unwrap(), &net).unwrap();
-                fitter.path(&fitter.grid(40, 0.02)).unwrap().coef
+                let mut fitter = sample.fitter(&net, 40).unwrap();
+                fitter.path(&fitter.lambdas(grid(40, 0.02))).unwrap().coef
             };
             assert_eq!(on_threads(1, fit), on_threads(2, fit));
         }

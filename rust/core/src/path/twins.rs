@@ -21,7 +21,7 @@ impl Twins {
         // The gradient is at hand, and on continuous data it alone tells all columns apart.
         let mut sets = refine(vec![varying], problem.gradient());
         if !sets.is_empty() {
-            let probes = problem.probes()?;
+            let probes = problem.form().probes()?;
             sets = refine(refine(sets, probes.col(0)), probes.col(1));
         }
         sets.iter_mut().for_each(|set| set.sort_unstable());

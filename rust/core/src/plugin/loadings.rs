@@ -24,9 +24,13 @@ impl Clusters<'_> {
         sums
     }
 
+    pub fn sums_of_products(&self, a: &[f64], b: &[f64]) -> Vec<f64> {
+        self.sums(a.iter().zip(b).map(|(a, b)| a * b))
+    }
+
     /// The sum over clusters of the squared sum of `a b`.
     fn square_of_sums(&self, a: &[f64], b: &[f64]) -> f64 {
-        let sums = self.sums(a.iter().zip(b).map(|(a, b)| a * b));
+        let sums = self.sums_of_products(a, b);
         dot(&sums, &sums)
     }
 }

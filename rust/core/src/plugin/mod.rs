@@ -47,6 +47,8 @@ pub struct PluginFit {
     /// The last fit, alone.
     pub path: Path,
     pub twins: Twins,
+    /// That of the fit on nothing but what is partialled out.
+    pub null_deviance: f64,
     pub fits: usize,
     /// Whether the residuals had stopped changing.
     pub settled: bool,
@@ -54,15 +56,16 @@ pub struct PluginFit {
 
 impl Plugin<'_> {
     pub fn fit(&self, design: Arc<Standardized>, y: &[f64]) -> Result<PluginFit> {
-        let rows = Rows::new(Arc::clone(&design), y, self.family)?;
+        let mut rows = Rows::new(Arc::clone(&design), y, self.family)?;
+        let null_deviance = rows.start(&[])?.deviance;
         let usable =
             |(factor, inverse): (&f64, &f64)| f64::from(factor.is_finite() && *inverse > 0.0);
         let usable = self.factors.iter().zip(&design.scaling.inverse).map(usable).collect();
         let mut search =
             Search { rule: self, design: &design, twins: Twins::find(&rows)?, rows, usable };
         let (level, solution, fits, settled) = search.iterate()?;
-        let path = Path::new(&search.rows, &[level], &[solution], 1.0)?;
-        Ok(PluginFit { path, twins: search.twins, fits, settled })
+        let path = Path::new(&search.rows, &[level], &[solution])?;
+        Ok(PluginFit { path, twins: search.twins, null_deviance, fits, settled })
     }
 }
 

@@ -1,0 +1,35 @@
+"""Exact, fast variable selection, and inference after it."""
+
+from ._core import VERSION as __version__
+from .data.checks import SparsemetricsWarning
+from .effects.api import compare_iv, double_selection, iv, lasso_iv, ols
+from .effects.results import Effect, Effects, IVEffect
+from .effects.weak import ConfidenceSet
+from .selection.linear import LinearFit
+from .selection.path import Path, lasso_path
+from .selection.penalized import PenalizedFit, elastic_net, lasso, ridge
+from .selection.rules import CV, Budget, Plugin
+
+__all__ = [
+    "CV",
+    "Budget",
+    "ConfidenceSet",
+    "Effect",
+    "Effects",
+    "IVEffect",
+    "LinearFit",
+    "Path",
+    "PenalizedFit",
+    "Plugin",
+    "SparsemetricsWarning",
+    "__version__",
+    "compare_iv",
+    "double_selection",
+    "elastic_net",
+    "iv",
+    "lasso",
+    "lasso_iv",
+    "lasso_path",
+    "ols",
+    "ridge",
+]

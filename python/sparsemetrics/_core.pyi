@@ -1,0 +1,63 @@
+"""The Rust core. Records are read by attribute; `rust/bindings` gives their fields."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Codes: TypeAlias = NDArray[np.uint32]
+_Sparse: TypeAlias = tuple[int, NDArray[np.uintp], _Codes, _Floats]
+_Within: TypeAlias = tuple[_Floats, bool, FixedEffects | None]
+_Data: TypeAlias = tuple[_Floats | _Sparse, _Floats, _Floats, FixedEffects | None]
+_Clusters: TypeAlias = tuple[_Codes, int] | None
+_Fits: TypeAlias = tuple[Any, ...]
+
+MAX_MATRIX_BYTES: float
+VERSION: str
+
+class NonFinite(ValueError): ...
+class Separated(ValueError): ...
+
+@final
+class FixedEffects:
+    def __new__(cls, codes: Sequence[_Codes]) -> FixedEffects: ...
+    def rank(self) -> int: ...
+
+def whiten(x: _Floats, within: _Within, threads: int) -> tuple[_Floats, _Floats, _Floats]: ...
+def effect_coefficients(
+    x: _Sparse, within: _Within, threads: int
+) -> tuple[_Floats, _Codes, NDArray[np.uintp]]: ...
+def orthonormalize(
+    x: _Floats, within: _Within, threads: int
+) -> tuple[_Floats, _Floats, list[int]]: ...
+def factor_gram(gram: _Floats, threshold: _Floats, threads: int) -> tuple[_Floats, list[int]]: ...
+def product(a: _Floats, b: _Floats, threads: int) -> _Floats: ...
+def meat(x: _Floats, u: _Floats, clusters: _Clusters, threads: int) -> _Floats: ...
+def score_moments(
+    data: _Data,
+    b: _Floats,
+    intercept: bool,
+    controls: _Floats | None,
+    clusters: _Clusters,
+    threads: int,
+) -> _Floats: ...
+def path(
+    data: _Data, objective: object, lambdas: object, max_size: int | None, refit: bool, threads: int
+) -> _Fits: ...
+def spend(data: _Data, objective: object, budget: float, threads: int) -> _Fits: ...
+def cross_validate(
+    data: _Data, objective: object, lambdas: object, folds: object, threads: int
+) -> tuple[_Fits, _Floats]: ...
+def leave_one_out(
+    data: _Data, objective: object, lambdas: object, leverage: _Floats, threads: int
+) -> tuple[_Fits, _Floats, _Floats]: ...
+def plugin(
+    data: _Data,
+    more: Sequence[_Floats],
+    controls: _Floats | None,
+    objective: object,
+    rule: object,
+    threads: int,
+) -> list[tuple[_Fits, int, bool]]: ...

@@ -1,0 +1,144 @@
+"""An orthonormal basis of regressors, in their order, without those that earlier ones explain.
+
+Dense columns go through QR. Sparse ones go through their Gram matrix, so that thousands of dummies
+on millions of rows never become dense. That squares the condition number, which is harmless for
+dummies; other sparse columns return to QR when it is not.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import _core
+from ..data.block import Block, Floats, Indices, stack
+from ..data.checks import check_size
+from .span import Span
+from .within import Within, dummies
+
+#: Sparse columns with no more entries than this when dense, or no more than a few, go through QR.
+_SMALL, _FEW = 100_000, 4
+#: The most entries for which QR replaces a Gram matrix that has proved ill-conditioned.
+_AFFORDABLE = 250_000_000
+#: A Gram matrix cannot tell a share of a column's norm smaller than this from zero.
+_RESOLUTION = 1e-5
+
+
+@dataclass(frozen=True)
+class Basis:
+    within: Within
+    #: The intercept, if `within.lead`, then the kept columns, made orthonormal in that order.
+    span: Span
+    #: Turns coordinates into coefficients. It is upper triangular.
+    to_coef: Floats
+    kept: Indices
+
+    @staticmethod
+    def of(within: Within, block: Block) -> Basis:
+        rows, width = block.rows, block.width
+        check_size(
+            "The regressors' cross-products",
+            width,
+            width,
+            "absorb large factors as fixed effects, or select with lasso()",
+        )
+        if not isinstance(block.values, np.ndarray) and width > _FEW and rows * width > _SMALL:
+            basis, reliable = _from_gram(within, block)
+            if reliable or rows * width > _AFFORDABLE:
+                return basis
+        q, to_coef, kept = _core.orthonormalize(block.dense(), within.for_core, within.threads)
+        return Basis(within, Span(q, within.threads), to_coef, np.array(kept, dtype=np.intp))
+
+    @property
+    def size(self) -> int:
+        return len(self.to_coef)
+
+    def count(self, columns: int) -> int:
+        """How many basis vectors span the intercept and the first `columns` columns."""
+        return self.within.lead + int(self.kept.searchsorted(columns))
+
+    def split(self, values: Floats) -> tuple[Floats, Floats]:
+        """The coordinates of raw columns, and their whitened residuals."""
+        whitened = self.within.whiten(values)
+        coords = self.span.coords(whitened.values)
+        residuals = self.span.expand(-coords)
+        residuals += whitened.values
+        coords[: self.within.lead] = whitened.mean
+        return coords, residuals
+
+    def regress(self, y: Floats, width: int) -> tuple[Floats, float]:
+        """The coefficient of each of the `width` columns, zero if dropped, and the intercept."""
+        whitened, lead = self.within.whiten(y[:, None]), self.within.lead
+        solved = self.to_coef @ self.span.coords(whitened.values)[:, 0]
+        coef = np.zeros(width)
+        coef[self.kept] = solved[lead:]
+        return coef, float(solved[0] + whitened.mean[0]) if lead else 0.0
+
+    def controls(self) -> Floats | None:
+        """The basis without the intercept, before whitening: what the core partials out."""
+        if not len(self.kept):
+            return None
+        remedy = "absorb large factors as fixed effects"
+        check_size("The unpenalised controls", self.within.rows, len(self.kept), remedy)
+        return self.span.formed()[:, self.within.lead :] / self.within.root[:, None]
+
+    def explanation(self, block: Block, column: int) -> list[str]:
+        """The kept columns of `block` that a dropped one is a combination of."""
+        coef, _ = self.regress(block.take([column]).dense()[:, 0], block.width)
+        # Each coefficient counts by the norm of what the other columns leave of its own.
+        sizes = np.abs(coef[self.kept]) / np.linalg.norm(self.to_coef[self.within.lead :], axis=1)
+        return [block.names[j] for j in self.kept[sizes > 1e-5 * sizes.max(initial=0)].tolist()]
+
+
+def _from_gram(within: Within, block: Block) -> tuple[Basis, bool]:
+    """The basis, and whether squaring the condition number has done it no harm."""
+    from scipy import sparse
+
+    assert not isinstance(block.values, np.ndarray)
+    if not np.isfinite(block.values.data).all():
+        raise _core.NonFinite
+    lead, full = within.lead, 2 * np.diff(block.values.indptr) > block.rows
+    # Nearly full columns may be far from zero or from orthogonal, so QR prepares them.
+    heavy, light = np.flatnonzero(full), np.flatnonzero(~full)
+    q, prepare, kept = _core.orthonormalize(
+        block.take(heavy).dense(), within.for_core, within.threads
+    )
+    heavy, values = heavy[kept], block.values[:, light]
+    columns, folding = values, None
+    if within.effects:
+        columns = sparse.hstack(
+            [values, sparse.csc_array(dummies(within.effects).values)], format="csc"
+        )
+        folding = sparse.vstack(
+            [sparse.eye_array(len(light)), -within.coefficients(values)], format="csc"
+        )
+    rooted = sparse.csc_array(
+        (columns.data * within.root[columns.indices], columns.indices, columns.indptr),
+        shape=columns.shape,
+    )
+    span = Span(q, within.threads, rooted, folding)
+
+    origin = np.concatenate([np.full(lead, -1), heavy, light])
+    order = np.argsort(origin)
+    norms = np.concatenate([np.ones(q.shape[1]), np.sqrt(values.power(2).T @ within.share)])[order]
+    gram = span.meat(np.ones((block.rows, 1)))[np.ix_(order, order)]
+    inverse, independent = _core.factor_gram(gram, _RESOLUTION * norms, within.threads)
+    used = order[independent]
+    if len(lost := np.setdiff1d(heavy, origin[used])):
+        # The prepared columns after a lost one contain some of it, so begin again without it.
+        rest = np.setdiff1d(np.arange(block.width), lost)
+        basis, _ = _from_gram(within, block.take(rest))
+        return replace(basis, kept=rest[basis.kept]), False
+    mixing = np.zeros((len(origin), len(used)))
+    mixing[used] = inverse.T
+    to_coef = np.vstack([prepare @ mixing[: len(prepare)], mixing[len(prepare) :]])[used]
+    inflation = np.max(np.einsum("ij,ij->j", inverse, inverse) * norms[independent] ** 2, initial=1)
+    reliable = bool((values.data == 1).all()) or (len(used) == len(origin) and inflation < 1e6)
+    return Basis(within, replace(span, mixing=mixing), to_coef, origin[used][lead:]), reliable
+
+
+def basis_of(within: Within, *blocks: Block) -> tuple[Basis, Block]:
+    """The basis of several blocks in turn, and those blocks as one."""
+    block = stack(blocks)
+    return Basis.of(within, block), block

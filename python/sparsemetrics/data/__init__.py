@@ -1,0 +1,1 @@
+"""Arrays, frames and formulas become one validated, named design."""

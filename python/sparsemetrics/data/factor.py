@@ -1,0 +1,130 @@
+"""Categorical variables as integer codes: factors, fixed effects, clusters and folds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .block import Floats, Indices
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    #: The position of each row's level, or -1 where it is missing.
+    codes: NDArray[np.int32]
+    #: Every level occurs. Those of an interaction are tuples.
+    levels: Sequence[Any]
+
+    @staticmethod
+    def of(name: str, values: Any) -> Factor:
+        """Levels are sorted, or for a categorical, in its order.
+
+        Text is stripped of surrounding space, and blank text is missing, as it is in Stata.
+        """
+        array = np.asarray(values) if not hasattr(values, "dtype") else values
+        if isinstance(array.dtype, np.dtype) and array.dtype.kind in "iu" and len(array):
+            whole = np.asarray(array)
+            low, high = int(whole.min()), int(whole.max())
+            if high - low <= 4 * len(whole) and high < 2**63:
+                codes = np.subtract(whole, low, dtype=np.int64).astype(np.int32)
+                return _compact(name, codes, range(low, high + 1))
+        import pandas as pd
+
+        found, uniques = pd.factorize(pd.Series(values, copy=False), sort=True)
+        codes, levels = found.astype(np.int32), [_plain(level) for level in uniques.tolist()]
+        if any(
+            isinstance(level, str) and (not level or level != level.strip()) for level in levels
+        ):
+            tidy = Factor.of(
+                name,
+                pd.Series(
+                    [(x.strip() or None) if isinstance(x, str) else x for x in levels], dtype=object
+                ),
+            )
+            return Factor(name, np.append(tidy.codes, np.int32(-1))[codes], tidy.levels)
+        return Factor(name, codes, levels)
+
+    @property
+    def count(self) -> int:
+        return len(self.levels)
+
+    def take(self, rows: Indices) -> Factor:
+        return _compact(self.name, self.codes[rows], self.levels)
+
+    def for_core(self) -> tuple[NDArray[np.uint32], int]:
+        return self.codes.view(np.uint32), self.count
+
+    def sums(self, values: Floats) -> Floats:
+        return np.bincount(self.codes, values, self.count).astype(np.float64, copy=False)
+
+    def nested_in(self, other: Factor) -> bool:
+        """Whether each level lies within a single level of `other`."""
+        parent = np.empty(self.count, dtype=np.int32)
+        parent[self.codes] = other.codes
+        return bool((parent[self.codes] == other.codes).all())
+
+    def dummies(self, values: Floats | None = None) -> csc_array[np.float64]:
+        """One column for each level, holding `values`, or ones, in its rows."""
+        return indicators(self.codes, self.count, values)
+
+    def recode(self, levels: Sequence[Any]) -> NDArray[np.int32]:
+        """The codes under the levels of the data that a model was fitted to."""
+        known = {level: k for k, level in enumerate(levels)}
+        unseen = [level for level in self.levels if level not in known]
+        if unseen:
+            raise ValueError(
+                f"{self.name} has the level {unseen[0]!r}, which the fit has not seen."
+            )
+        return np.array([known[level] for level in self.levels], dtype=np.int32)[self.codes]
+
+
+def indicators(
+    codes: NDArray[np.int32], count: int, values: Floats | None
+) -> csc_array[np.float64]:
+    """A matrix with one entry in each row, in the column that `codes` gives unless that is `count`."""
+    from scipy import sparse
+
+    rows = len(codes)
+    entries = np.ones(rows) if values is None else values
+    starts = np.arange(rows + 1, dtype=np.int32)
+    full = sparse.csr_array((entries, codes, starts), shape=(rows, count + 1)).tocsc()
+    end = full.indptr[count]
+    return sparse.csc_array(
+        (full.data[:end], full.indices[:end], full.indptr[:-1]), shape=(rows, count)
+    )
+
+
+def cross(factors: Sequence[Factor]) -> Factor:
+    """The combinations of levels that occur, sorted by the first factor, then the next."""
+    if len(factors) == 1:
+        return factors[0]
+    codes, levels = factors[0].codes, [(level,) for level in factors[0].levels]
+    for factor in factors[1:]:
+        pairs = Factor.of("", codes.astype(np.int64) * factor.count + factor.codes)
+        split = (divmod(pair, factor.count) for pair in pairs.levels)
+        codes, levels = pairs.codes, [(*levels[a], factor.levels[b]) for a, b in split]
+    return Factor("^".join(factor.name for factor in factors), codes, levels)
+
+
+def _compact(name: str, codes: NDArray[np.int32], levels: Sequence[Any]) -> Factor:
+    """Drop the levels that do not occur. The extra last entry stands for the code -1."""
+    used = np.zeros(len(levels) + 1, dtype=bool)
+    used[codes] = True
+    if used[:-1].all():
+        return Factor(name, codes, levels)
+    renumbered = np.cumsum(used, dtype=np.int32) - 1
+    renumbered[-1] = -1
+    return Factor(name, renumbered[codes], [levels[k] for k in np.flatnonzero(used[:-1]).tolist()])
+
+
+def _plain(level: Any) -> Any:
+    """Whole floats as integers, so that a missing value elsewhere does not rename a level."""
+    return int(level) if isinstance(level, float) and level.is_integer() else level

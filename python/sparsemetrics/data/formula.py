@@ -1,0 +1,254 @@
+"""Splits `y ~ x + lasso(w) | fe1^fe2 | d ~ lasso(z)` into its parts.
+
+Only the outermost `~`, `|`, `^` and `lasso(...)` are ours. Formulaic parses what lies between.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_QUOTED = re.compile(r"`[^`]*`|'[^']*'|\"[^\"]*\"")
+_CATEGORICAL = re.compile(r"C\((?:`([^`]*)`|([^\W\d][\w.]*))\)")
+_LASSO = re.compile(r"(?<![\w.])lasso\s*\(")
+_DOT = "\N{MIDDLE DOT}every other column"
+#: Formulaic multiplies terms out one by one, so a formula that implies more is refused.
+MOST_TERMS = 250_000
+
+
+class Atom(NamedTuple):
+    """One factor of a term."""
+
+    text: str
+    #: "column", "category" for a column in C(), "expression", or "missing" for a column's indicator.
+    kind: str = "column"
+    #: The columns that it reads. Those of an expression may include other names.
+    columns: tuple[str, ...] = ()
+    #: Whether it came from `.`, without the user naming it.
+    implicit: bool = False
+
+
+class Term(NamedTuple):
+    atoms: tuple[Atom, ...]
+    candidate: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.atoms[0].text if len(self.atoms) == 1 else ":".join(a.text for a in self.atoms)
+
+
+def column_terms(names: Sequence[str], *, candidate: bool = False) -> list[Term]:
+    """One term for each column. The names never pass through a parser."""
+    return [Term((Atom(name, "column", (name,), True),), candidate) for name in names]
+
+
+@dataclass(frozen=True)
+class Formula:
+    outcomes: list[Term]
+    regressors: list[Term]
+    effects: list[Term]
+    endogenous: list[Term]
+    instruments: list[Term]
+    intercept: bool
+
+
+def parse(text: str, columns: Sequence[str], reserved: Sequence[str] = ()) -> Formula:
+    """`.` stands for the `columns` that neither the formula nor `reserved` uses elsewhere."""
+    sides = _split_parts(text)
+    effects = [term for part in _split(sides.effects, "+") for term in _effect(part)]
+    outcomes, endogenous = (
+        list(_terms(side, ())[0]) for side in (sides.outcomes, sides.endogenous)
+    )
+    pieces = [_pieces(sides.regressors), _pieces(sides.instruments)]
+
+    texts = [piece for side in pieces for piece, _ in side]
+    rest: tuple[str, ...] = ()
+    dotted = [piece for piece in texts if _has_dot(piece)]
+    if len(dotted) > 1 or any(map(_has_dot, (sides.outcomes, sides.effects, sides.endogenous))):
+        raise ValueError(
+            "`.` may stand in only one place: among the regressors or the instruments."
+        )
+    if dotted:
+        others = [term for piece in texts if piece not in dotted for term in _terms(piece, ())[0]]
+        named = [*outcomes, *effects, *endogenous, *others, *_terms(dotted[0], (_DOT,))[0]]
+        used = {
+            *reserved,
+            *(name for term in named for atom in term.atoms for name in atom.columns),
+        }
+        rest = tuple(name for name in columns if name not in used)
+
+    regressors, instruments = (_combine(side, rest) for side in pieces)
+    if not outcomes:
+        raise ValueError(f"The formula {text!r} has no outcome to the left of `~`.")
+    if bool(endogenous) != bool(instruments):
+        raise ValueError(f"The last part of {text!r} must read `endogenous ~ instruments`.")
+    intercept = _terms(pieces[0][0][0], rest)[1]
+    return Formula(outcomes, regressors, effects, endogenous, instruments, intercept)
+
+
+class _Sides(NamedTuple):
+    outcomes: str
+    regressors: str
+    effects: str = ""
+    endogenous: str = ""
+    instruments: str = ""
+
+
+def _split_parts(text: str) -> _Sides:
+    parts = [_split(part, "~") for part in _split(text, "|")]
+    shape = [len(part) for part in parts]
+    if shape not in ([2], [2, 1], [2, 2], [2, 1, 2]):
+        raise ValueError(
+            f"The formula {text!r} must read `outcome ~ regressors`, then optionally "
+            "`| fixed effects`, then optionally `| endogenous ~ instruments`."
+        )
+    flat = [side for part in parts for side in part]
+    if not all(side.strip() for side in flat):
+        raise ValueError(f"A part of the formula {text!r} is empty. Write 1 for no regressors.")
+    sides = _Sides(*flat[:2], "", *flat[2:]) if shape == [2, 2] else _Sides(*flat)
+    if any(
+        _LASSO.search(_blank(side)) for side in (sides.outcomes, sides.effects, sides.endogenous)
+    ):
+        raise ValueError("lasso(...) may stand only among the regressors and the instruments.")
+    return sides
+
+
+def _blank(text: str) -> str:
+    """The text with everything quoted overwritten, so that positions are kept."""
+    return _QUOTED.sub(lambda match: "_" * len(match[0]), text)
+
+
+def _outermost(text: str) -> Iterator[tuple[int, str]]:
+    """The characters outside all quotes and brackets, and the outermost brackets themselves."""
+    depth = 0
+    for position, character in enumerate(_blank(text)):
+        depth -= character in ")]}"
+        if depth < 0 or character in "`'\"":
+            break
+        if depth == 0:
+            yield position, character
+        depth += character in "([{"
+    else:
+        if depth == 0:
+            return
+    raise ValueError(f"The brackets or quotes in {text.strip()!r} do not match.")
+
+
+def _split(text: str, separator: str) -> list[str]:
+    cuts = [position for position, character in _outermost(text) if character == separator]
+    return [text[a + 1 : b] for a, b in zip([-1, *cuts], [*cuts, len(text)], strict=True)]
+
+
+def _has_dot(text: str) -> bool:
+    return re.search(r"(?<![\w.)\]])\.(?![\w.])", _blank(text)) is not None
+
+
+def _pieces(side: str) -> list[tuple[str, bool]]:
+    """What is outside `lasso(...)`, then the inside of each, with whether they are candidates."""
+    outside, inside = [], []
+    for summand in _split(side, "+"):
+        head, *removed = _split(summand, "-")
+        start = _LASSO.match(head.strip())
+        closing = [position for position, character in _outermost(head.strip()) if character == ")"]
+        if start and closing[0] == len(head.strip()) - 1:
+            content = head.strip()[start.end() : -1]
+            if not content.strip():
+                raise ValueError("lasso() is empty. Put the candidates inside it.")
+            inside.append(content)
+            outside += ["-".join(["", *removed])] if removed else []
+        else:
+            outside.append(summand)
+    if any(_LASSO.search(_blank(piece)) for piece in (*outside, *inside)):
+        raise ValueError(
+            "lasso(...) must be a term of its own, added to the others. "
+            "Put interactions inside it, as in lasso(a:b)."
+        )
+    # What is subtracted outside is taken from the candidates too.
+    removals = "".join(
+        f" - ({term})"
+        for part in outside
+        for term in _split(part, "-")[1:]
+        if term.strip() not in ("0", "1")
+    )
+    return [("+".join(outside), False), *((f"({content}){removals}", True) for content in inside)]
+
+
+def _combine(pieces: list[tuple[str, bool]], rest: tuple[str, ...]) -> list[Term]:
+    """A term that stands both outside and inside `lasso(...)` is not a candidate."""
+    found: dict[frozenset[str], Term] = {}
+    for text, candidate in pieces:
+        for term in _terms(text, rest if _has_dot(text) else ())[0]:
+            key = frozenset([atom.text for atom in term.atoms])
+            found.setdefault(key, Term(term.atoms, True) if candidate else term)
+    return list(found.values())
+
+
+def _effect(text: str) -> list[Term]:
+    if text.strip() in ("", "0", "1"):
+        return []
+    parts = [_terms(part, ())[0] for part in _split(text, "^")]
+    if any(len(terms) != 1 for terms in parts):
+        raise ValueError(
+            f"The fixed effect {text.strip()!r} must be a column, or columns joined by `^`."
+        )
+    return [Term(tuple(atom for terms in parts for atom in terms[0].atoms))]
+
+
+@functools.lru_cache(maxsize=256)
+def _terms(text: str, rest: tuple[str, ...]) -> tuple[tuple[Term, ...], bool]:
+    """The terms of a formulaic expression in which `.` is `rest`, and whether it has an intercept."""
+    if not text.strip():
+        return (), True
+    from formulaic.parser import DefaultFormulaParser
+
+    parser = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.NONE)
+    context = {"__formulaic_variables_available__": rest}
+    try:
+        if any(token.token == "^" for token in parser.get_tokens(text)):
+            raise ValueError(
+                "`^` joins fixed effects only. Use a:b for an interaction and I(x**2) for a power"
+            )
+        implied = _most_terms(parser.get_ast(text), len(rest))
+        if implied > MOST_TERMS:
+            raise ValueError(
+                f"it implies up to {implied:,.0f} terms, past the limit of {MOST_TERMS:,}"
+            )
+        parsed = list(parser.get_terms(text, context=context).root)
+        implicit = frozenset(rest)
+        terms = [
+            tuple(_atom(f, implicit) for f in term.factors if f.expr != "1") for term in parsed
+        ]
+    except Exception as error:
+        reason = (str(error).splitlines() or ["it is malformed"])[0].rstrip(".")
+        raise ValueError(f"Cannot read {text.strip()!r} in the formula: {reason}.") from None
+    return tuple(
+        sorted((Term(atoms) for atoms in terms if atoms), key=lambda term: len(term.atoms))
+    ), () in terms
+
+
+def _most_terms(node: object, dot: int) -> float:
+    """A bound on the number of terms, or of products tried, under a node of formulaic's tree."""
+    symbol = getattr(getattr(node, "operator", None), "symbol", None)
+    arguments = getattr(node, "args", ())
+    sizes = [_most_terms(argument, dot) for argument in arguments]
+    if symbol == "**" and str(arguments[1]).isdigit():
+        return float(min(sizes[0], 1e9) ** min(int(str(arguments[1])), 30))
+    if symbol in (":", "*"):
+        return sizes[0] * sizes[1] + (sum(sizes) if symbol == "*" else 0)
+    return dot if symbol == "." else sum(sizes) or 1
+
+
+def _atom(factor: object, implicit: frozenset[str]) -> Atom:
+    text, method = factor.expr, factor.eval_method.value  # type: ignore[attr-defined]
+    if method == "lookup":
+        return Atom(text, "column", (text,), text in implicit)
+    if method == "literal":
+        raise ValueError(f"the constant {text} is not a term. Use I(...) for arithmetic")
+    if match := _CATEGORICAL.fullmatch(text):
+        return Atom(text, "category", (match[1] or match[2],))
+    from .expression import names_in
+
+    return Atom(text, "expression", names_in(text))

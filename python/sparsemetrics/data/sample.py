@@ -1,0 +1,206 @@
+"""The validated data of one call, by role. Code behind a `Sample` trusts it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .arrays import as_block, as_factor, as_vector, check_rows
+from .block import Block, Floats, Indices
+from .checks import listing
+from .encoder import Encoder
+from .factor import Factor
+from .formula import Term
+from .frame import is_frame
+
+ROLES = (
+    "outcomes",
+    "regressors",
+    "candidates",
+    "endogenous",
+    "instruments",
+    "instrument_candidates",
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make the candidates' columns and the fixed effects from new data."""
+
+    encoder: Encoder | None = None
+    effects: Sequence[Term] = ()
+    fills: dict[str, float | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Sample:
+    outcomes: Block
+    #: Exogenous, and always in the model.
+    regressors: Block
+    #: Exogenous, and to be chosen among.
+    candidates: Block
+    endogenous: Block
+    instruments: Block
+    instrument_candidates: Block
+    #: All positive, and never the user's own array.
+    weights: Floats
+    clusters: tuple[Factor, ...] = ()
+    effects: tuple[Factor, ...] = ()
+    intercept: bool = True
+    #: The outcomes that stand for 0 and 1, in a logit.
+    classes: tuple[Any, ...] = ()
+    #: Folds that the user gave.
+    folds: Factor | None = None
+    #: Which of the user's rows these are, unless they are all of them.
+    rows: Indices | None = None
+    recipe: Recipe = field(default_factory=Recipe)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def nobs(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: Indices) -> Sample:
+        """The given rows, which are in increasing order."""
+        blocks: dict[str, Any] = {role: getattr(self, role).take_rows(rows) for role in ROLES}
+        return replace(
+            self,
+            **blocks,
+            weights=self.weights[rows],
+            clusters=tuple(cluster.take(rows) for cluster in self.clusters),
+            effects=tuple(effect.take(rows) for effect in self.effects),
+            folds=None if self.folds is None else self.folds.take(rows),
+            rows=rows if self.rows is None else self.rows[rows],
+        )
+
+    def require_finite(self) -> None:
+        for role, label in zip(ROLES, ("y", "X", "X", "d", "Z", "Z"), strict=True):
+            getattr(self, role).require_finite(label, self.rows)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Name the value behind the core's complaint, which spares clean data a pass."""
+        try:
+            yield
+        except _core.NonFinite:
+            pass
+        else:
+            return
+        self.require_finite()
+        raise ValueError("The data hold values so large that their squares overflow. Rescale them.")
+
+
+def from_arrays(
+    inputs: dict[str, tuple[str, Any]],
+    weights: Any,
+    cluster: Any,
+    *,
+    intercept: bool = True,
+    logit: bool = False,
+    folds: Any = None,
+) -> Sample:
+    """`inputs` gives the argument's name and its value for each role that has one."""
+    blocks: dict[str, Any] = {}
+    recipe, classes = Recipe(), tuple[Any, ...]()
+    for role, (label, value) in inputs.items():
+        if role == "outcomes" and logit:
+            y, classes = binary(as_factor(value, label))
+            blocks[role] = Block(y[:, None], [_name(value, label)])
+        elif label in ("y", "d"):
+            blocks[role] = _responses(value, label)
+        else:
+            blocks[role], encoder = as_block(
+                value, label, label.lower(), candidate=role.endswith("candidates")
+            )
+            recipe = Recipe(encoder) if role == "candidates" else recipe
+    given = dict(inputs.values())
+    sizes = {label: blocks[role].rows for role, (label, _) in inputs.items()}
+    rows = next(iter(sizes.values()))
+    if any(isinstance(value, str) for value in (weights, folds, *cluster_list(cluster))):
+        raise TypeError(
+            "Without a formula, weights, cluster and folds take one value for each row, not a name."
+        )
+    vector = np.ones(rows) if weights is None else as_vector(weights, "weights").copy()
+    clusters = tuple(as_factor(labels, "cluster") for labels in cluster_list(cluster))
+    sizes |= {"weights": len(vector)} | {
+        "cluster": len(c.codes) for c in clusters if len(c.codes) != rows
+    }
+    split = None if folds is None else as_factor(folds, "folds")
+    sizes |= {} if split is None else {"folds": len(split.codes)}
+    check_rows(sizes, given | {"weights": weights, "cluster": cluster, "folds": folds})
+    sample = Sample(
+        **dict.fromkeys(ROLES, Block.empty(rows)) | blocks,
+        weights=vector,
+        clusters=clusters,
+        intercept=intercept,
+        classes=classes,
+        folds=split,
+        recipe=recipe,
+    )
+    if weights is None:
+        return sample
+    check_weights(vector)
+    return sample if vector.all() else sample.take(np.flatnonzero(vector))
+
+
+def _name(value: Any, default: str) -> str:
+    name = getattr(value, "name", None)
+    return name if name and isinstance(name, str) else default
+
+
+def _responses(value: Any, label: str) -> Block:
+    """Outcomes or treatments, which must be numbers. A lone one is named for its argument."""
+    block, _ = as_block(value, label, label, candidate=False)
+    if block.terms is not None and list(block.terms) != list(block.names):
+        text = next(
+            term for term, name in zip(block.terms, block.names, strict=True) if term != name
+        )
+        raise ValueError(f"{label} must hold numbers, but its column {text!r} holds categories.")
+    if block.width == 0:
+        raise ValueError(f"{label} has no columns.")
+    lone = block.width == 1 and not is_frame(value)
+    return Block(block.dense(), [_name(value, label)] if lone else block.names)
+
+
+def cluster_list(cluster: Any) -> list[Any]:
+    """One entry for each dimension of clustering: a name, or a label for every row."""
+    if cluster is None:
+        return []
+    if (
+        isinstance(cluster, (list, tuple))
+        and len(cluster) <= 3
+        and all(isinstance(c, str) or np.ndim(c) for c in cluster)
+    ):
+        found = list(cluster)
+    elif np.ndim(cluster) == 2:
+        found = list(np.asarray(cluster).T)
+    else:
+        found = [cluster]
+    if len(found) > 2:
+        raise ValueError(f"cluster takes one or two dimensions, not {len(found)}.")
+    return found
+
+
+def check_weights(weights: Floats, rows: Indices | None = None) -> None:
+    Block(weights[:, None], ["weights"]).require_finite("weights", rows)
+    lowest = int(weights.argmin())
+    if weights[lowest] < 0:
+        row = lowest if rows is None else rows[lowest]
+        raise ValueError(f"weights must not be negative, but row {row} has {weights[lowest]:g}.")
+    if np.count_nonzero(weights) < 2:
+        raise ValueError("The weights are zero in all rows, or in all but one.")
+
+
+def binary(outcome: Factor) -> tuple[Floats, tuple[Any, ...]]:
+    """The outcome as 0 and 1, and the classes that those stand for."""
+    if outcome.count != 2:
+        raise ValueError(
+            f'family="binomial" needs exactly two classes, but {outcome.name} has '
+            f"{outcome.count:,}: {listing(outcome.levels, 5)}."
+        )
+    return outcome.codes.astype(np.float64), tuple(outcome.levels)

@@ -1,0 +1,1 @@
+"""Estimating effects: least squares, instruments, and inference after selection."""

@@ -1,0 +1,1 @@
+"""Choosing variables: penalised fits, the rules that tune them, and refits."""

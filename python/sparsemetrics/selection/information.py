@@ -1,0 +1,131 @@
+"""Choosing a penalty by an information criterion."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..algebra.basis import Basis
+from ..algebra.within import Within
+from ..data.block import Floats
+from ..data.checks import check_size, warn
+from .criteria import LABELS, Criteria
+from .engine import Choice, Fits, Grid, Task
+from .search import search
+
+
+@dataclass(frozen=True, eq=False)
+class CriterionCurve:
+    name: str
+    lambdas: Floats
+    #: NaN where the model is too large for the criterion.
+    values: Floats
+    #: The degrees of freedom of each fit, without the intercept or fixed effects.
+    df: Floats
+    #: The least value, turned so that smaller is better.
+    loss: float
+
+
+def by_criterion(task: Task, name: str) -> Choice:
+    n, objective = task.within.rows, task.objective
+    kept = int(np.count_nonzero(objective.factors == 0))
+    variance = _full_variance(task) if name == "cp" and not objective.logit else math.nan
+    shape = Criteria(n, task.penalized, 1.0, task.absorbed + kept, variance, objective.logit)
+    name = shape.resolve(name)
+    cap = kept + shape.cap
+
+    def evaluate(grid: Grid) -> tuple[Fits, Floats, tuple[Floats, Floats, Floats]]:
+        capped = shape.crowded and objective.l1_ratio > 0
+        fits = task.path(grid, max_size=cap if capped else None, refit=True)
+        criteria = Criteria(
+            n, shape.p, n * fits.null_deviance, shape.base, variance, objective.logit
+        )
+        df = degrees_of_freedom(task, fits)
+        arguments = (name, n * fits.deviance, task.absorbed + df)
+        loss = np.where(df <= cap + 1e-6, criteria.loss(*arguments), np.nan)
+        return fits, loss, (loss, np.where(np.isnan(loss), np.nan, criteria.value(*arguments)), df)
+
+    fits, best, (loss, values, df) = search(Grid(), evaluate)
+    notes = []
+    beyond = df[best + 1 :]
+    stopped = len(df) < Grid().count or bool((beyond > cap).any())
+    if shape.crowded and stopped and not ((beyond > df[best]) & (beyond <= cap)).any():
+        notes.append(
+            warn(
+                f"{LABELS[name]} chose the largest model that it is allowed with so few rows "
+                f'({shape.cap} variables, half the rows), and may overfit. Try penalty="ebic", "plugin" or "cv".'
+            )
+        )
+    curve = CriterionCurve(name, fits.lambdas, values, df, float(loss[best]))
+    return Choice(fits, best, LABELS[name], objective.l1_ratio, curve, notes)
+
+
+def _full_variance(task: Task) -> float:
+    """The error variance of least squares on every column, or NaN if no residual is left."""
+    columns = np.flatnonzero(task.objective.factors < np.inf)
+    n = task.within.rows
+    if len(columns) + task.absorbed >= n:
+        return math.nan
+    basis = Basis.of(task.within, task.x if len(columns) == task.x.width else task.x.take(columns))
+    residuals = basis.split(task.y[:, None])[1]
+    return float(n * np.sum(residuals**2)) / (n - task.absorbed - len(basis.kept))
+
+
+def degrees_of_freedom(task: Task, fits: Fits) -> Floats:
+    """The trace of each fit's hat matrix: for a lasso its size, and with a ridge term, less."""
+    active = fits.values != 0
+    if len(fits.trace):
+        return fits.trace
+    if task.objective.l1_ratio == 1:
+        return active.sum(axis=1).astype(np.float64)
+    check_size(
+        "The degrees of freedom of these fits",
+        task.within.rows,
+        len(fits.support),
+        "use cross-validation",
+    )
+    gram = None if fits.normal is None else fits.normal[0]
+    x = task.x.take(fits.support).dense() if gram is None else gram
+    whitened = task.within.whiten(x).values if gram is None and not task.objective.logit else x
+    if gram is None and not task.objective.logit and len(fits.support) <= len(x):
+        gram = whitened.T @ whitened
+    traces = np.zeros(len(active))
+    for m, used in enumerate(active):
+        ridge = fits.lambdas[m] * fits.columns.ridge[used]
+        if gram is not None:
+            traces[m] = _trace(gram[np.ix_(used, used)], ridge)
+        elif task.objective.logit:
+            traces[m] = _trace_of_rows(_curved(task, x, fits, m)[:, used], ridge)
+        else:
+            traces[m] = _trace_of_rows(whitened[:, used], ridge)
+    return traces
+
+
+def _curved(task: Task, x: Floats, fits: Fits, m: int) -> Floats:
+    """The columns weighted by the curvature of the logit loss at fit `m`."""
+    odds = np.exp(-np.abs(x @ fits.values[m] + fits.intercept[m]))
+    curvature = task.within.share * odds / (1 + odds) ** 2
+    within = Within(curvature, task.within.intercept, (), task.within.threads)
+    return within.whiten(x).values * math.sqrt(curvature.sum())
+
+
+def _trace_of_rows(rows: Floats, ridge: Floats) -> float:
+    if len(ridge) <= len(rows):
+        return _trace(rows.T @ rows, ridge)
+    # With more columns than rows, the same trace comes from the rows' products.
+    free = np.linalg.qr(rows[:, ridge == 0])[0]
+    scaled = rows[:, ridge > 0] / np.sqrt(ridge[ridge > 0])
+    scaled -= free @ (free.T @ scaled)
+    return free.shape[1] + _trace(scaled @ scaled.T, np.ones(len(rows)))
+
+
+def _trace(gram: Floats, ridge: Floats) -> float:
+    """The trace of `gram (gram + diag(ridge))^-1`."""
+    from scipy.linalg import lapack
+
+    if not len(ridge):
+        return 0.0
+    inverse = lapack.dtrtri(np.linalg.cholesky(gram + np.diag(ridge)), lower=1)[0]
+    return len(ridge) - float(np.einsum("ij,ij->j", inverse, inverse) @ ridge)

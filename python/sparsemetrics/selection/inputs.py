@@ -1,0 +1,125 @@
+"""`(X, y)` or `(formula, data)` as a task for any selector."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..algebra.within import Within
+from ..data.arrays import as_vector
+from ..data.block import Block, Floats, as_list
+from ..data.checks import choice, flag, integer, listing, thread_count
+from ..data.frame import pandas_index
+from ..data.model import Model, Reading
+from ..data.sample import Sample, from_arrays
+from .engine import Columns, Fits, Objective, Task
+
+
+class Options(NamedTuple):
+    """The keywords that the selectors share."""
+
+    data: Any = None
+    family: str = "gaussian"
+    weights: Any = None
+    penalty_factor: Any = None
+    keep: Any = None
+    cluster: Any = None
+    standardize: bool = True
+    intercept: bool = True
+    missing: str = "error"
+    seed: int = 0
+    threads: int | None = None
+
+    @staticmethod
+    def among(arguments: Mapping[str, Any]) -> Options:
+        return Options(**{name: arguments[name] for name in Options._fields if name in arguments})
+
+
+def load(
+    X: Any, y: Any, options: Options, l1_ratio: float = 1.0, folds: Any = None
+) -> tuple[Sample, Task]:
+    """`folds` is a label for each row, or with a formula, a column's name."""
+    logit = choice("family", options.family, ("gaussian", "binomial")) == "binomial"
+    intercept, keep = flag("intercept", options.intercept), as_list(options.keep)
+    if isinstance(X, str):
+        reading = Reading(
+            options.weights, options.cluster, options.missing, logit, intercept, folds
+        )
+        named = {name for name in keep if isinstance(name, str)}
+        model = Model(X, options.data if y is None else y, reading, selecting=named)
+        sample, kept_terms = model.for_selection()
+        keep += [term for term in kept_terms if term in set(sample.candidates.sources)]
+        if logit and sample.effects:
+            raise ValueError(
+                "A logit cannot absorb fixed effects. Add them as C(...) terms, and name those in keep=."
+            )
+    else:
+        if options.data is not None or options.missing != "error":
+            raise TypeError("data= and missing= go with a formula, such as 'y ~ .'.")
+        inputs = {"candidates": ("X", X), "outcomes": ("y", y)}
+        sample = from_arrays(
+            inputs, options.weights, options.cluster, intercept=intercept, logit=logit, folds=folds
+        )
+    x = sample.candidates
+    if sample.outcomes.width != 1:
+        raise ValueError(
+            f"Selection takes one outcome, but got {sample.outcomes.width}: {listing(sample.outcomes.names, 4)}."
+        )
+    if not x.width:
+        raise ValueError("There are no columns to choose among.")
+    factors = _factors(options.penalty_factor, x)
+    if keep:
+        factors[x.locate(keep, "keep")] = 0
+    objective = Objective(
+        factors, l1_ratio, logit, flag("standardize", options.standardize), sample.intercept
+    )
+    outcome = np.ascontiguousarray(sample.outcomes.dense()[:, 0])
+    within = Within.of(sample, thread_count(options.threads))
+    return sample, Task(
+        x, outcome, within, objective, sample.clusters, integer("seed", options.seed), sample.folds
+    )
+
+
+def _factors(given: Any, x: Block) -> Floats:
+    factors = np.ones(x.width)
+    index = pandas_index(given)
+    if isinstance(given, Mapping) or (index is not None and index.dtype.kind not in "iu"):
+        for name, factor in given.items():
+            factors[x.locate(name, "penalty_factor")] = as_vector([factor], "penalty_factor")
+    elif given is not None:
+        factors = as_vector(given, "penalty_factor").copy()
+        if len(factors) != x.width:
+            raise ValueError(
+                f"penalty_factor has {len(factors):,} values, but there are {x.width:,} columns."
+            )
+    if given is not None and not (factors >= 0).all():
+        j = int(np.argmin(factors >= 0))
+        raise ValueError(
+            f"penalty_factor must be zero or more, but for {x.names[j]!r} it is {factors[j]:g}."
+        )
+    return factors
+
+
+def column_notes(x: Block, columns: Columns, l1_ratio: float) -> list[str]:
+    """Name the columns that could not enter, or only together."""
+    notes = []
+    if columns.constant:
+        cause = "constant or explained by the unpenalised terms"
+        notes.append(f"Left at 0, being {cause}: {listing(x.names[j] for j in columns.constant)}.")
+    if columns.twins:
+        sets = listing(
+            " = ".join(x.names[j] for j in twins[:6]) + " = ..." * (len(twins) > 6)
+            for twins in columns.twins
+        )
+        fate = "only the first can enter" if l1_ratio == 1 else "they share their coefficient"
+        notes.append(f"Duplicate columns, up to scale; at equal penalties {fate}: {sets}.")
+    return notes
+
+
+def fit_notes(task: Task, fits: Fits, l1_ratio: float) -> list[str]:
+    flat = [
+        "The outcome is constant, or explained by the unpenalised terms, so nothing is selected."
+    ]
+    return (flat if fits.null_deviance == 0 else []) + column_notes(task.x, fits.columns, l1_ratio)

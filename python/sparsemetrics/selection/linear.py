@@ -1,0 +1,167 @@
+"""A fitted linear index that predicts from new data, and holds none of the old."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..algebra.within import Within
+from ..data.arrays import as_block
+from ..data.block import Block, Floats, Indices, series, table
+from ..data.checks import choice, count
+from ..data.frame import Frame, is_frame
+from ..data.model import groups
+from ..data.sample import Recipe, Sample
+from ..result import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..report.summary import Summary, Table
+
+#: For each fixed effect, its levels and their values.
+Effects = tuple[tuple[Sequence[Any], Floats], ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a fit knows about its data."""
+
+    outcome: str
+    names: Sequence[str]
+    nobs: int
+    recipe: Recipe
+    #: The outcomes that stand for 0 and 1, in a logit.
+    classes: tuple[Any, ...]
+
+    @staticmethod
+    def of(sample: Sample) -> Layout:
+        return Layout(
+            sample.outcomes.names[0],
+            sample.candidates.names,
+            sample.nobs,
+            sample.recipe,
+            sample.classes,
+        )
+
+    def read(self, new: Any) -> tuple[Block, Frame | None]:
+        """A frame is matched by name if the fit had names. Anything else is matched by position."""
+        encoder, frame = self.recipe.encoder, None
+        if encoder is not None and (is_frame(new) or isinstance(new, dict)):
+            frame = Frame(new)
+            frame.fills = self.recipe.fills
+            block = encoder.encode(frame)
+        elif self.recipe.effects or (encoder is not None and not encoder.is_plain):
+            raise TypeError(
+                "This fit has factors, transforms or fixed effects, so predict needs a data frame."
+            )
+        else:
+            block = as_block(new, "X", "x")[0]
+            if np.ndim(new) == 1 and len(self.names) == block.rows > 1:
+                block = Block(block.dense().T, self.names)
+        if block.width != len(self.names):
+            raise ValueError(
+                f"The fit has {count(len(self.names), 'column')}, but the new data have {block.width:,}."
+            )
+        block.require_finite("X")
+        return block, frame
+
+    def describe(self) -> str:
+        effects = ", ".join(
+            "^".join(atom.text for atom in term.atoms) for term in self.recipe.effects
+        )
+        parts = [f"Rows: {self.nobs:,}.", f"Fixed effects: {effects}." if effects else ""]
+        parts += [
+            f"Class 1 is {self.classes[1]!r}, and class 0 is {self.classes[0]!r}."
+            if self.classes
+            else ""
+        ]
+        return " ".join(filter(None, parts))
+
+
+def fixed_effects(within: Within, x: Block, values: Floats, y: Floats) -> Effects:
+    """The fixed effects that go with the coefficients `values` of `x`."""
+    from scipy import sparse
+
+    left = y - x.values @ values
+    mean = float(left @ within.share)
+    solved = within.coefficients(sparse.csc_array((left - mean)[:, None])).toarray()[:, 0]
+    solved[: within.effects[0].count] += mean
+    parts = np.split(solved, np.cumsum([effect.count for effect in within.effects])[:-1])
+    return tuple((effect.levels, part) for effect, part in zip(within.effects, parts, strict=True))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearFit(Result):
+    """Coefficients, of which most are zero. They carry no standard errors, being selected."""
+
+    method: str
+    layout: Layout
+    #: The positions of the nonzero coefficients, and their values.
+    support: Indices
+    values: Floats
+    #: Zero with fixed effects, which take its place.
+    intercept: float
+    effects: Effects = ()
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def coef(self) -> pd.Series[float]:
+        dense = np.zeros(len(self.layout.names))
+        dense[self.support] = self.values
+        return series(dense, self.layout.names, "coef")
+
+    @property
+    def selected(self) -> list[str]:
+        """The names of the columns with a nonzero coefficient, in the order of the data."""
+        return [self.layout.names[j] for j in self.support.tolist()]
+
+    @property
+    def nobs(self) -> int:
+        return self.layout.nobs
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """For a logit, the outcomes that stand for 0 and 1."""
+        return self.layout.classes
+
+    def predict(self, new: Any, *, kind: str = "response") -> Floats:
+        """The fitted mean, which for a logit is a probability, or with kind="link" the index."""
+        link = choice("kind", kind, ("response", "link")) == "link"
+        block, frame = self.layout.read(new)
+        dense = np.zeros(block.width)
+        dense[self.support] = self.values
+        index: Floats = block.values @ dense + self.intercept
+        if frame is not None:
+            for factor, (levels, values) in zip(
+                groups(self.layout.recipe.effects, frame), self.effects, strict=True
+            ):
+                index += values[factor.recode(levels)]
+        return index if link or not self.classes else np.exp(-np.logaddexp(0, -index))
+
+    def tidy(self) -> pd.DataFrame:
+        """The intercept and the nonzero coefficients."""
+        lead = [] if self.effects else [("Intercept", self.intercept)]
+        rows = [*lead, *zip(self.selected, self.values.tolist(), strict=True)]
+        return table({"term": [name for name, _ in rows], "estimate": [value for _, value in rows]})
+
+    def summary(self) -> Summary:
+        from ..report.summary import summarize
+
+        return summarize(self._title(), [self.layout.describe(), self._table()], self.notes)
+
+    def _title(self) -> str:
+        chosen = f"{len(self.support):,} of {count(len(self.layout.names), 'column')}"
+        return f"{self.method} of {self.layout.outcome}: {chosen}"
+
+    def _table(self) -> Table:
+        from ..report.summary import Table
+
+        return Table(["", "estimate"], self.tidy().to_numpy().tolist())
+
+    def __repr__(self) -> str:
+        return f"<{self._title()}>"

@@ -1,0 +1,124 @@
+"""The plug-in penalty: its level is set here, and its loadings are iterated in the core."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from ..algebra.basis import Basis
+from ..data.block import Floats
+from .engine import Choice, Fits, Task
+from .folds import coarsest
+from .rules import Plugin
+
+#: With fewer clusters than this, selection is unreliable even with the guard.
+FEW_CLUSTERS = 20
+
+
+class _Settings(NamedTuple):
+    robust: bool
+    clusters: Any
+    guard: bool
+    multiplier: float
+    quantile: float
+    simulation: tuple[float, int, int] | None
+    sqrt: bool
+    initial: int
+    first_factor: float
+    max_fits: int
+    post_residuals: bool
+    degrees_of_freedom: int
+
+
+def upper_quantile(tail: float) -> float:
+    """The point of the standard normal with `tail` above it."""
+    return -NormalDist().inv_cdf(tail)
+
+
+def plugin_choices(
+    task: Task, rule: Plugin, more: Sequence[Floats] = (), controls: Basis | None = None
+) -> list[Choice]:
+    """The lasso of the task's outcome and of each of `more`, after partialling out `controls`."""
+    n, objective = task.within.rows, task.objective
+    loadings = rule.loadings or ("cluster" if task.clusters else "heteroskedastic")
+    cluster = coarsest(task.clusters) if loadings == "cluster" else None
+    if loadings == "cluster" and cluster is None:
+        raise ValueError('loadings="cluster" needs cluster=.')
+    if objective.l1_ratio != 1:
+        raise ValueError(
+            'The plug-in penalty is for the lasso. For ridge or elastic net use "cv" or a criterion.'
+        )
+    if rule.sqrt and objective.logit:
+        raise ValueError("The square-root lasso is for least squares, not for a logit.")
+    used = task.absorbed + (0 if controls is None else len(controls.kept))
+    if n - used < 2:
+        raise ValueError(
+            f"There are too few rows for the plug-in penalty: {n} rows, less {used} for unpenalised "
+            "terms, leave no way to estimate the noise."
+        )
+    gamma = rule.gamma or 0.1 / math.log(n if cluster is None else cluster.count)
+    settings = _Settings(
+        robust=loadings != "homoskedastic",
+        clusters=None if cluster is None else cluster.for_core(),
+        guard=rule.guard,
+        multiplier=rule.c / math.sqrt(n),
+        quantile=upper_quantile(gamma / (2 * max(task.penalized, 1))),
+        simulation=(gamma, rule.draws, task.seed) if rule.x_dependent else None,
+        sqrt=rule.sqrt,
+        initial=rule.initial,
+        first_factor=rule.first_factor if rule.max_fits > 1 else 1.0,
+        max_fits=rule.max_fits,
+        post_residuals=rule.residuals == "post",
+        degrees_of_freedom=n - used,
+    )
+    basis = None if controls is None else controls.controls()
+    with task.separation():
+        results = _core.plugin(task.data, more, basis, objective, settings, task.within.threads)
+    label = f"the plug-in rule ({'square-root, ' if rule.sqrt else ''}{loadings} loadings)"
+    few = (
+        []
+        if cluster is None or cluster.count >= FEW_CLUSTERS
+        else [
+            f"With only {cluster.count} clusters the plug-in selection is unreliable, and 95% intervals "
+            "after it cover about 85% of the time."
+        ]
+    )
+    unsettled = [
+        f"The plug-in loadings were still changing after {rule.max_fits} fits; the last is used."
+    ]
+    return [
+        Choice(Fits.of(fits), 0, label, 1.0, None, few if settled else few + unsettled)
+        for fits, _, settled in results
+    ]
+
+
+def by_plugin(task: Task, rule: Plugin) -> Choice:
+    """Least squares partials the unpenalised columns out first. A logit fits them alongside."""
+    factors = task.objective.factors
+    kept = np.flatnonzero(factors == 0)
+    if task.objective.logit or not len(kept):
+        return plugin_choices(task, rule)[0]
+    controls = Basis.of(task.within, task.x.take(kept))
+    choice = plugin_choices(
+        task.changed(factors=np.where(factors == 0, np.inf, factors)), rule, (), controls
+    )[0]
+    fits = choice.fits
+    rest = task.y - task.x.take(fits.support).values @ fits.values[0]
+    coef, intercept = controls.regress(rest, len(kept))
+    support = np.concatenate([fits.support, kept])
+    order = np.argsort(support)
+    estimated = set(kept[controls.kept].tolist())
+    fits = fits._replace(
+        support=support[order],
+        values=np.concatenate([fits.values[0], coef])[None, order],
+        intercept=np.array([intercept]),
+        columns=fits.columns._replace(
+            constant=[j for j in fits.columns.constant if j not in estimated]
+        ),
+    )
+    return Choice(fits, 0, choice.rule, 1.0, None, choice.notes)

@@ -1,0 +1,41 @@
+"""The search along a grid of penalties that cross-validation and the criteria share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from ..data.block import Floats
+from .engine import Fits, Grid
+
+T = TypeVar("T")
+
+#: A last step that gains less than this share of the whole range of the loss has nothing beyond it.
+_FLAT = 1e-7
+#: No grid is extended past this share of its first penalty.
+_LOWEST = 1e-8
+
+
+def search(grid: Grid, evaluate: Callable[[Grid], tuple[Fits, Floats, T]]) -> tuple[Fits, int, T]:
+    """The fits, the position of the least loss, and the rest of what `evaluate` gave.
+
+    A default grid is extended while its best point is its last. Ties go to the larger penalty.
+    """
+    while True:
+        fits, loss, rest = evaluate(grid)
+        usable = loss[np.isfinite(loss)]
+        if not len(usable):
+            raise ValueError(
+                "No penalty on the grid has a finite score. There may be too few rows."
+            )
+        best = int(np.argmin(np.where(np.isfinite(loss), loss, np.inf)))
+        at_edge = grid.given is None and best == grid.count + grid.extra - 1 and len(usable) > 1
+        if not at_edge or usable[-2] - usable[-1] <= _FLAT * np.ptp(usable):
+            return fits, best, rest
+        decades = np.log10(fits.lambdas[0] / fits.lambdas[-1])
+        room = -np.log10(_LOWEST) - decades
+        if room < 0.1:
+            return fits, best, rest
+        grid = grid._replace(extra=grid.extra + max(round(best * min(2, room) / decades), 1))

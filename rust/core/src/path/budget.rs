@@ -1,0 +1,54 @@
+//! The constrained form: the λ at which the penalised norm of the solution equals a budget.
+
+use super::{Fitter, Solution};
+use crate::{Error, Result};
+
+/// Below this share of the first λ, a budget that has not been spent never will be.
+const SMALLEST_SHARE: f64 = 1e-10;
+
+impl Fitter<'_> {
+    /// The λ and the fit that spend `budget`, or else the least penalised fit. The norm is the one
+    /// that is penalised: L1 for a lasso and L2 for a ridge.
+    pub fn spend(&mut self, budget: f64) -> Result<(f64, Solution)> {
+        let first = self.lambda_max;
+        let mut high = self.slack(first, budget)?;
+        while high.1 < 0.0 {
+            high = self.slack(10.0 * high.0, budget)?;
+        }
+        let mut low = high.clone();
+        while low.1 > 0.0 {
+            if low.0 < SMALLEST_SHARE * first {
+                let free = self.slack(0.0, budget);
+                let feasible = free.ok().filter(|free| free.1 >= 0.0).unwrap_or(low);
+                return Ok((feasible.0, feasible.2));
+            }
+            high = low;
+            low = self.slack(0.5 * high.0, budget)?;
+        }
+        // The Illinois rule: false position, halving the weight of an end that stays twice.
+        let (mut stale, mut latest) = ((high.0, high.1), low);
+        for _ in 0..200 {
+            if latest.1.abs() <= 1e-11 || (latest.0 - stale.0).abs() <= 1e-10 * latest.0 {
+                return Ok((latest.0, latest.2));
+            }
+            let next = self
+                .slack(latest.0 - latest.1 * (latest.0 - stale.0) / (latest.1 - stale.1), budget)?;
+            stale = if next.1 * latest.1 < 0.0 {
+                (latest.0, latest.1)
+            } else {
+                (stale.0, 0.5 * stale.1)
+            };
+            latest = next;
+        }
+        Err(Error::NotConverged("the search for the budget's penalty"))
+    }
+
+    /// λ, the share of the budget left unspent there, and the fit.
+    fn slack(&mut self, lambda: f64, budget: f64) -> Result<(f64, f64, Solution)> {
+        let solution = self.solve(&[lambda])?.remove(0);
+        let terms = || solution.coef.iter();
+        let l1: f64 = terms().map(|&(j, b)| self.penalty.l1[j] * b.abs()).sum();
+        let l2: f64 = terms().map(|&(j, b)| self.penalty.l2[j] * b * b).sum();
+        Ok((lambda, 1.0 - (l1 + (l2 / self.ridge_unit).sqrt()) / budget, solution))
+    }
+}

@@ -1,0 +1,176 @@
+//! A problem with its elastic-net penalty, to be solved at any λ.
+
+use super::problem::Form;
+use super::ridge::{MAX_ORDER, Spectrum};
+use super::{ElasticNet, Path, Problem, Solution, Twins};
+use crate::Result;
+use crate::linalg::{Matrix, largest};
+use crate::loss::Family;
+use crate::penalty::Penalty;
+
+/// The penalties to solve at.
+#[derive(Clone, Copy)]
+pub enum Grid<'a> {
+    /// They must not increase.
+    Given(&'a [f64]),
+    /// `count` values that fall evenly in logarithm from the largest useful one to `ratio` of it,
+    /// and `extra` more at the same spacing. Without a ratio, it suits the problem.
+    Default { count: usize, ratio: Option<f64>, extra: usize },
+}
+
+impl Grid<'_> {
+    pub fn count(&self) -> usize {
+        match *self {
+            Self::Given(lambdas) => lambdas.len(),
+            Self::Default { count, extra, .. } => count + extra,
+        }
+    }
+}
+
+/// The normal equations of some columns, as means of centred products in the units of the data.
+pub struct Normal {
+    pub gram: Matrix,
+    pub products: Vec<f64>,
+    /// What was subtracted from each column, and last, from the outcome.
+    pub means: Vec<f64>,
+}
+
+pub struct Fitter<'a> {
+    pub problem: Box<dyn Problem + 'a>,
+    pub penalty: Penalty,
+    pub twins: Twins,
+    /// The fit with the unpenalised columns alone.
+    pub null: Solution,
+    /// The smallest λ at which no penalised column enters. For a ridge, one that leaves almost nothing.
+    pub lambda_max: f64,
+    /// Where a default grid ends, as a share of `lambda_max`.
+    ratio: f64,
+    /// What the objective multiplies the squared L2 norm by, apart from λ / 2.
+    pub(super) ridge_unit: f64,
+    pub spectrum: Option<Spectrum>,
+}
+
+impl<'a> Fitter<'a> {
+    /// `rows` is the size of the sample, and `levels` about how many λ will be asked for.
+    pub fn new(
+        mut problem: Box<dyn Problem + 'a>,
+        net: &ElasticNet,
+        rows: usize,
+        levels: usize,
+    ) -> Result<Self> {
+        let (mut penalty, twins) = (net.penalty(&*problem), Twins::find(&*problem)?);
+        twins.exclude_later(&mut penalty);
+        let null = problem.start(&penalty.unpenalized())?;
+        // A ridge never quite reaches zero, so here it counts as 0.1% lasso.
+        let entry = ElasticNet { l1_ratio: net.l1_ratio.max(1e-3), ..*net }.penalty(&*problem);
+        let noise = 1e-13 * problem.magnitude();
+        let pulled = problem
+            .gradient()
+            .iter()
+            .zip(&entry.l1)
+            .filter(|(g, l1)| **l1 > 0.0 && g.abs() > noise);
+        let lambda_max = largest(pulled.map(|(g, l1)| g.abs() / l1));
+        // With nothing left to explain, every λ gives the same fit.
+        let mut lambda_max = if lambda_max > 0.0 { lambda_max } else { 1.0 };
+        let mut ratio = if rows < penalty.len() { 1e-2 } else { 1e-4 };
+
+        let mut spectrum = None;
+        if net.l1_ratio == 0.0 {
+            ratio *= 1e-3;
+            let worthwhile = match problem.form() {
+                // A Cholesky factor serves a few levels more cheaply.
+                Form::Gram(gram, _) => levels > 4 && (1..=MAX_ORDER).contains(&gram.len()),
+                Form::Rows(design, _) => design.rows() <= if levels > 4 { MAX_ORDER } else { 500 },
+            };
+            if worthwhile && net.family == Family::Gaussian {
+                spectrum = Some(Spectrum::new(&*problem, &penalty, &null)?);
+            }
+        }
+        if let Some((top, bottom)) = spectrum.as_ref().and_then(Spectrum::range) {
+            (lambda_max, ratio) = (top, bottom / top);
+        }
+        let ridge_unit = net.ridge_unit(&*problem);
+        Ok(Self { problem, penalty, twins, null, lambda_max, ratio, ridge_unit, spectrum })
+    }
+
+    pub fn lambdas(&self, grid: Grid) -> Vec<f64> {
+        match grid {
+            Grid::Given(lambdas) => lambdas.to_vec(),
+            Grid::Default { count, ratio, extra } => {
+                let (ratio, steps) = (ratio.unwrap_or(self.ratio), count.max(2) as f64 - 1.0);
+                (0..count + extra).map(|k| self.lambda_max * ratio.powf(k as f64 / steps)).collect()
+            }
+        }
+    }
+
+    /// Solves at `lambdas`, which must not increase.
+    pub fn solve(&mut self, lambdas: &[f64]) -> Result<Vec<Solution>> {
+        let positive = &lambdas[..lambdas.partition_point(|&lambda| lambda > 0.0)];
+        let mut solutions = match &self.spectrum {
+            None => self.problem.follow(&self.penalty, positive)?,
+            Some(spectrum) => {
+                let quick = spectrum.solve(&*self.problem, &self.penalty, positive)?;
+                let mut slow =
+                    |lambda| Ok(self.problem.follow(&self.penalty, &[lambda])?.remove(0));
+                let either =
+                    |(quick, &lambda): (Option<_>, _)| quick.map_or_else(|| slow(lambda), Ok);
+                quick.into_iter().zip(positive).map(either).collect::<Result<_>>()?
+            }
+        };
+        if positive.len() < lambdas.len() {
+            let allowed: Vec<usize> =
+                (0..self.penalty.len()).filter(|&j| self.penalty.gauge[j] > 0.0).collect();
+            let mut free = Penalty::freeing(self.penalty.len(), &allowed);
+            self.twins.exclude_later(&mut free);
+            solutions.resize(lambdas.len(), self.problem.follow(&free, &[0.0])?.remove(0));
+        }
+        Ok(solutions)
+    }
+
+    /// Solves at `lambdas` in turn, up to the first solution that `accept` turns down.
+    pub fn solve_while(
+        &mut self,
+        lambdas: &[f64],
+        mut accept: impl FnMut(&Solution) -> bool,
+    ) -> Result<Vec<Solution>> {
+        let mut solutions = Vec::new();
+        for lambdas in lambdas.chunks(8) {
+            for solution in self.solve(lambdas)? {
+                if !accept(&solution) {
+                    return Ok(solutions);
+                }
+                solutions.push(solution);
+            }
+        }
+        Ok(solutions)
+    }
+
+    /// Puts the solutions for the first of `lambdas` into the units of the data.
+    pub fn report(&self, lambdas: &[f64], solutions: &[Solution]) -> Result<Path> {
+        Path::new(&*self.problem, &lambdas[..solutions.len()], solutions)
+    }
+
+    /// Those of `columns`, if they are at hand and the fit selects.
+    pub fn normal_equations(&self, columns: &[usize]) -> Option<Normal> {
+        let Form::Gram(gram, linear) = self.problem.form() else { return None };
+        let scaling = self.problem.scaling();
+        let entry = |i: usize, k: usize| {
+            let (i, k) = (columns[i], columns[k]);
+            gram.col(k)[i] / (scaling.inverse[i] * scaling.inverse[k])
+        };
+        self.spectrum.is_none().then(|| Normal {
+            gram: Matrix::from_fn(columns.len(), columns.len(), entry),
+            products: columns.iter().map(|&j| linear[j] / scaling.inverse[j]).collect(),
+            means: columns
+                .iter()
+                .map(|&j| scaling.centre[j])
+                .chain([self.problem.outcome().centre[0]])
+                .collect(),
+        })
+    }
+
+    pub fn path(&mut self, lambdas: &[f64]) -> Result<Path> {
+        let solutions = self.solve(lambdas)?;
+        self.report(lambdas, &solutions)
+    }
+}

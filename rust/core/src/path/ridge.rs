@@ -1,0 +1,192 @@
+//! Gaussian ridge at every λ from one eigendecomposition, on whichever side is smaller.
+//!
+//! With the unpenalised columns partialled out and the others scaled to equal penalties, the
+//! solution shrinks the coordinate along each eigenvector by `d / (d + λ)`.
+
+use ndarray::s;
+
+use super::problem::{Form, Problem, Solution, targets};
+use crate::design::Standardized;
+use crate::linalg::{Cholesky, Matrix, add_gram, add_product, axpy, dot, product, symmetric_eigen};
+use crate::penalty::Penalty;
+use crate::{Result, runtime};
+
+/// The largest matrix to decompose. Past it, ridge goes through the general solver.
+pub const MAX_ORDER: usize = 5000;
+/// Eigenvalues below this share of the largest are rounding error.
+const NOISE: f64 = 1e-14;
+
+pub struct Spectrum {
+    /// The positive eigenvalues, in increasing order.
+    pub values: Vec<f64>,
+    /// For a Gram matrix, the penalised coefficients of each eigenvector. For rows, its unit
+    /// vector among the rows.
+    pub vectors: Matrix,
+    /// The coordinates of the outcome, as products with `vectors`.
+    coordinates: Vec<f64>,
+    pub free: Free,
+    null: Solution,
+    null_gradient: Vec<f64>,
+}
+
+/// The unpenalised columns.
+pub struct Free {
+    columns: Vec<usize>,
+    /// `T`, the coefficients of an orthonormal basis of them.
+    pub basis: Matrix,
+    /// `H T`
+    products: Matrix,
+}
+
+impl Free {
+    fn new(form: &Form, len: usize, columns: Vec<usize>) -> Result<Self> {
+        let cross =
+            form.times(&Matrix::from_fn(len, columns.len(), |j, k| f64::from(j == columns[k])))?;
+        let inverse = Cholesky::new(columns.len(), |i, k| cross[(columns[i], k)]).inverse_lower();
+        let mut basis = Matrix::zeros(len, columns.len());
+        for (k, &j) in columns.iter().enumerate() {
+            basis.view_mut().row_mut(j).assign(&ndarray::aview1(inverse.col(k)));
+        }
+        Ok(Self { columns, basis, products: product(cross.view(), inverse.view().t()) })
+    }
+
+    /// Adds to penalised coefficients the unpenalised ones that keep their fit orthogonal.
+    pub fn complete(&self, coef: &mut Matrix) {
+        let overlap = product(self.products.view().t(), coef.view());
+        add_product(coef.view_mut(), -1.0, self.basis.view(), overlap.view());
+    }
+}
+
+impl Spectrum {
+    /// `problem` must stand at its fit `null` on the unpenalised columns.
+    pub fn new(problem: &dyn Problem, penalty: &Penalty, null: &Solution) -> Result<Self> {
+        let (form, null_gradient) = (problem.form(), problem.gradient().to_vec());
+        let free = Free::new(&form, penalty.len(), null.support())?;
+        let scales: Vec<f64> = (0..penalty.len()).map(|j| inverse_l2(penalty, j).sqrt()).collect();
+        let (matrix, outcome) = match form {
+            Form::Gram(gram, _) => {
+                let mut matrix = Matrix::from_view(gram.view());
+                add_product(
+                    matrix.view_mut(),
+                    -1.0,
+                    free.products.view(),
+                    free.products.view().t(),
+                );
+                for (column, own) in matrix.columns_mut().zip(&scales) {
+                    column.iter_mut().zip(&scales).for_each(|(x, other)| *x *= own * other);
+                }
+                (matrix, null_gradient.iter().zip(&scales).map(|(g, scale)| g * scale).collect())
+            }
+            Form::Rows(design, y) => {
+                let mut residuals =
+                    design.combine(&Matrix::from_vec(scales.len(), 1, null.dense(scales.len())))?;
+                residuals.as_mut_slice().iter_mut().zip(y).for_each(|(fit, y)| *fit = y - *fit);
+                (kernel(design, &scales, &free)?, design.projection.rooted(residuals).into_vec())
+            }
+        };
+        let (mut values, mut vectors) = symmetric_eigen(matrix)?;
+        let noise = values.partition_point(|&d| d <= NOISE * values[values.len() - 1].max(0.0));
+        vectors.retain(&(noise..values.len()).collect::<Vec<_>>());
+        values.drain(..noise);
+        let coordinates = (0..values.len()).map(|k| dot(vectors.col(k), &outcome)).collect();
+        if let Form::Gram(..) = form {
+            vectors
+                .columns_mut()
+                .for_each(|v| v.iter_mut().zip(&scales).for_each(|(x, scale)| *x *= scale));
+        }
+        Ok(Self { values, vectors, coordinates, free, null: null.clone(), null_gradient })
+    }
+
+    /// The range of λ over which the fit moves from almost nothing to almost least squares.
+    pub fn range(&self) -> Option<(f64, f64)> {
+        let (smallest, largest) = (self.values.first()?, self.values.last()?);
+        Some((1e3 * largest, 1e-3 * smallest.max(1e-7 * largest)))
+    }
+
+    /// The trace of the hat matrix, without the intercept.
+    pub fn degrees_of_freedom(&self, lambda: f64) -> f64 {
+        self.free.columns.len() as f64 + self.values.iter().map(|d| d / (d + lambda)).sum::<f64>()
+    }
+
+    /// The multiple of each of `vectors` that the solution at each λ holds.
+    pub fn multiples(&self, lambdas: &[f64]) -> Matrix {
+        Matrix::from_fn(self.values.len(), lambdas.len(), |k, m| {
+            self.coordinates[k] / (self.values[k] + lambdas[m])
+        })
+    }
+
+    /// The solution at each positive λ, or none where rounding has spoilt it.
+    pub fn solve(
+        &self,
+        problem: &dyn Problem,
+        penalty: &Penalty,
+        lambdas: &[f64],
+    ) -> Result<Vec<Option<Solution>>> {
+        let (form, len) = (problem.form(), penalty.len());
+        let mut change = product(self.vectors.view(), self.multiples(lambdas).view());
+        if let Form::Rows(design, _) = form {
+            change = design.scores(&design.projection.rooted(change));
+            let inverse: Vec<f64> = (0..len).map(|j| inverse_l2(penalty, j)).collect();
+            change
+                .columns_mut()
+                .for_each(|b| b.iter_mut().zip(&inverse).for_each(|(b, x)| *b *= x));
+        }
+        self.free.complete(&mut change);
+        let (pulls, null) = (form.times(&change)?, self.null.dense(len));
+        let target = targets(penalty, problem.magnitude());
+        let certify = |_: &mut (), m: usize| {
+            let (mut coef, mut gradient, target) =
+                (null.clone(), self.null_gradient.clone(), target(lambdas[m]));
+            axpy(1.0, change.col(m), &mut coef);
+            axpy(-1.0, pulls.col(m), &mut gradient);
+            let explained = dot(change.col(m), &self.null_gradient) + dot(change.col(m), &gradient);
+            let exact =
+                target.worst(&gradient, &coef, 16.0 * target.floor(&coef)) <= target.tolerance;
+            exact.then(|| Solution {
+                violation: target.worst(&gradient, &coef, 0.0),
+                coef: coef.into_iter().enumerate().filter(|&(_, b)| b != 0.0).collect(),
+                intercept: 0.0,
+                deviance: (self.null.deviance - explained).max(0.0),
+            })
+        };
+        Ok(runtime::tabulate(lambdas.len(), 32.0 * (len * lambdas.len()) as f64, || (), certify))
+    }
+}
+
+fn inverse_l2(penalty: &Penalty, j: usize) -> f64 {
+    if penalty.l2[j] > 0.0 && penalty.gauge[j] > 0.0 { penalty.l2[j].recip() } else { 0.0 }
+}
+
+/// The products of the rows with each other, a strip of scaled and partialled columns at a time.
+fn kernel(design: &Standardized, scales: &[f64], free: &Free) -> Result<Matrix> {
+    let rows = design.rows();
+    let basis = design.projection.rooted(design.combine(&free.basis)?);
+    let size = runtime::task_len(scales.len(), (rows * rows * scales.len()) as f64)
+        .max(scales.len() / 4)
+        .max(rows);
+    let parts = runtime::map(runtime::blocks(0..scales.len(), size), |slab| {
+        let mut part = Matrix::zeros(rows, rows);
+        for cols in runtime::blocks(slab, 256) {
+            let mut strip = Matrix::zeros(rows, cols.len());
+            design.gather(&cols.clone().collect::<Vec<_>>(), strip.as_mut_slice())?;
+            let mut strip = design.projection.rooted(strip);
+            add_product(
+                strip.view_mut(),
+                -1.0,
+                basis.view(),
+                free.products.view().slice(s![cols.clone(), ..]).t(),
+            );
+            strip
+                .columns_mut()
+                .zip(&scales[cols])
+                .for_each(|(column, &scale)| crate::linalg::scale(scale, column));
+            add_gram(part.view_mut(), strip.view().t());
+        }
+        Ok(part)
+    });
+    let mut total = Matrix::zeros(rows, rows);
+    for part in parts {
+        axpy(1.0, part?.as_slice(), total.as_mut_slice());
+    }
+    Ok(total)
+}
