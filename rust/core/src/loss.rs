@@ -35,32 +35,33 @@ impl Loss {
         }
     }
 
-    /// Twice the loss: the weighted sum of squared residuals, or of binomial deviances.
-    pub fn deviance(&self, index: &[f64]) -> f64 {
-        let mut terms = index.to_vec();
-        let rows = terms.iter_mut().zip(&self.y);
-        match self.family {
-            Family::Gaussian => simd!(rows.for_each(|(eta, y)| *eta = (y - *eta) * (y - *eta))),
-            Family::Binomial => simd!(for (eta, y) in rows {
-                let hinge = if *eta > 0.0 { (1.0 - y) * *eta } else { -y * *eta };
-                *eta = 2.0 * (hinge + ln_one_plus(exp_negative(eta.abs())));
-            }),
+    /// Replaces the linear index of the rows from `first` on by their weighted residuals, which
+    /// are the negative slopes of the loss. If `measured`, returns twice their loss: the weighted
+    /// sum of squared residuals, or of binomial deviances.
+    pub fn residualize(&self, first: usize, index: &mut [f64], measured: bool) -> f64 {
+        const BLOCK: usize = 256;
+        let (mut terms, mut deviance) = ([0.0; BLOCK], 0.0);
+        let data = self.y[first..].chunks(BLOCK).zip(self.weights[first..].chunks(BLOCK));
+        for (index, (y, weights)) in index.chunks_mut(BLOCK).zip(data) {
+            let terms = &mut terms[..index.len()];
+            let rows = index.iter_mut().zip(y.iter().zip(weights)).zip(terms.iter_mut());
+            match (self.family, measured) {
+                (Family::Gaussian, _) => simd!(for ((eta, (y, w)), term) in rows {
+                    (*eta, *term) = (w * (y - *eta), (y - *eta) * (y - *eta));
+                }),
+                (Family::Binomial, false) => simd!(for ((eta, (y, w)), _) in rows {
+                    *eta = w * surprise(*y, *eta, exp_negative(eta.abs()));
+                }),
+                (Family::Binomial, true) => simd!(for ((eta, (y, w)), term) in rows {
+                    let odds = exp_negative(eta.abs());
+                    let hinge = if *eta > 0.0 { (1.0 - y) * *eta } else { -y * *eta };
+                    (*eta, *term) =
+                        (w * surprise(*y, *eta, odds), 2.0 * (hinge + ln_one_plus(odds)));
+                }),
+            }
+            deviance += if measured { dot(weights, terms) } else { f64::NAN };
         }
-        dot(&terms, &self.weights)
-    }
-
-    /// Replaces the index by the weighted residual, which is the negative slope of the loss.
-    pub fn residualize(&self, index: &mut [f64]) {
-        let rows = index.iter_mut().zip(self.y.iter().zip(&self.weights));
-        match self.family {
-            Family::Gaussian => simd!(rows.for_each(|(eta, (y, w))| *eta = w * (y - *eta))),
-            Family::Binomial => simd!(for (eta, (y, w)) in rows {
-                // Working with the smaller probability keeps its digits.
-                let odds = exp_negative(eta.abs());
-                let smaller = odds / (1.0 + odds);
-                *eta = w * if *eta > 0.0 { (y - 1.0) + smaller } else { y - smaller };
-            }),
-        }
+        deviance
     }
 
     /// The second derivative for each row, from its weighted residual.
@@ -74,4 +75,11 @@ impl Loss {
             Family::Binomial => residuals.iter().zip(&self.weights).map(binomial).collect(),
         }
     }
+}
+
+/// The outcome less its probability. Working from the `odds` of the less likely class keeps digits.
+#[inline(always)]
+fn surprise(y: f64, index: f64, odds: f64) -> f64 {
+    let smaller = odds / (1.0 + odds);
+    if index > 0.0 { (y - 1.0) + smaller } else { y - smaller }
 }

@@ -4,7 +4,7 @@
 //! factors, plug-in loadings and unpenalised columns. "Gradient" means the negative gradient of
 //! the loss throughout, so that it has the sign of the coefficient it supports.
 
-use crate::linalg::{largest, simd};
+use crate::linalg::{largest, simd, sum_abs};
 
 #[derive(Clone, Debug, Default)]
 pub struct Penalty {
@@ -83,7 +83,7 @@ impl Target<'_> {
 
     /// The rounding error of a gradient at `coef`, below which no solver can go.
     pub fn floor(&self, coef: &[f64]) -> f64 {
-        4.0 * f64::EPSILON * (4.0 * self.magnitude + coef.iter().map(|b| b.abs()).sum::<f64>())
+        4.0 * f64::EPSILON * (4.0 * self.magnitude + sum_abs(coef))
     }
 
     /// How far column `j` is from its optimality condition, beyond `floor`, in the units of λ.

@@ -117,12 +117,11 @@ pub fn map<T: Send, R: Send>(
         checkpoint();
         task(item)
     };
-    let items: Vec<T> = items.into_iter().collect();
-    if items.len() > 1 && rayon::current_thread_index().is_some() {
-        items.into_par_iter().with_max_len(1).map(checked).collect()
-    } else {
-        items.into_iter().map(checked).collect()
+    let items = items.into_iter();
+    if items.size_hint().1 == Some(1) || rayon::current_thread_index().is_none() {
+        return items.map(checked).collect();
     }
+    items.collect::<Vec<T>>().into_par_iter().with_max_len(1).map(checked).collect()
 }
 
 /// Runs two tasks, side by side inside a pool.
@@ -148,6 +147,9 @@ pub fn abandonable<T: Send + 'static>(task: impl FnOnce() -> T + Send + 'static)
 
 /// How many of `len` items, which together take `work` operations, make one task.
 pub fn task_len(len: usize, work: f64) -> usize {
+    if work < 4.0 * MIN_TASK_WORK {
+        return len.max(1);
+    }
     // The count grows as the root of the work, which keeps the cost of handing tasks over small.
     let tasks = (work / MIN_TASK_WORK).sqrt().min(16.0) as usize;
     let tasks = tasks.next_power_of_two().max((work / MAX_TASK_WORK) as usize);

@@ -42,14 +42,14 @@ pub fn on_rows(
     let evaluate = |(index, intercept): (&mut [f64], &f64)| {
         index.iter_mut().for_each(|eta| *eta += intercept);
         match (family, score) {
-            (Family::Gaussian, _) => loss.deviance(index),
+            (Family::Gaussian, _) => loss.residualize(0, index, true),
             (_, Score::Auc) => auc(index, &loss),
             (_, Score::Deviance) => {
                 index.iter_mut().for_each(|eta| *eta = eta.clamp(-CLIP, CLIP));
-                loss.deviance(index)
+                loss.residualize(0, index, true)
             }
             (_, Score::SquaredError) => {
-                loss.residualize(index);
+                loss.residualize(0, index, false);
                 index.iter().zip(&loss.weights).map(|(r, w)| r * r / w).sum()
             }
         }

@@ -41,7 +41,7 @@ impl<'a> Dense<'a> {
 
     /// Row `k` if the rows are contiguous, and otherwise column `k`.
     #[inline(always)]
-    fn line(&self, k: usize) -> &[f64] {
+    pub(super) fn line(&self, k: usize) -> &[f64] {
         let line = if self.by_rows { self.values.row(k) } else { self.values.column(k) };
         line.to_slice().expect("lines are contiguous")
     }

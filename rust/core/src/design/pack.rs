@@ -38,10 +38,12 @@ impl<'a> Pack<'a> {
         Ok(())
     }
 
-    pub fn swap_remove(&mut self, k: usize) {
-        self.members.swap_remove(k);
+    /// See [`Matrix::shrink`].
+    pub fn shrink(&mut self, len: usize, moves: &[(usize, usize)]) {
+        moves.iter().for_each(|&(from, to)| self.members[to] = self.members[from]);
+        self.members.truncate(len);
         if self.design.is_dense() {
-            self.dense.swap_remove(k);
+            self.dense.shrink(len, moves);
         }
     }
 
@@ -72,7 +74,10 @@ impl<'a> Pack<'a> {
     /// `u_k'v`. This and the next two see the stored column, without any implicit projection.
     #[inline(always)]
     pub fn dot(&self, k: usize, v: &[f64]) -> f64 {
-        self.sparse(k).map_or_else(|| linalg::dot(self.dense.col(k), v), |column| column.dot(v))
+        match self.sparse(k) {
+            Some(column) => column.dot(v),
+            None => linalg::dot(self.dense.col(k), v),
+        }
     }
 
     /// The weighted sums of `u_k` and of its square.
@@ -101,40 +106,67 @@ impl<'a> Pack<'a> {
         }
     }
 
-    /// `U B`
-    pub fn combine(&self, b: &Matrix) -> Result<Matrix> {
-        if !self.design.is_dense() {
-            let mut out = sparse::combine(self.design.rows(), |k| self.column(k), b.view());
-            if self.design.is_implicit() {
-                self.design.projection.remove_all(&mut out)?;
-            }
-            return Ok(out);
+    /// Computes `U B`, lets `turn(k, first, index)` rewrite the rows from `first` on of its `k`th
+    /// column, and returns the results `V`, then `U'V`, then the sum of what `turn` gave for each.
+    pub fn round_trip(
+        &self,
+        b: &Matrix,
+        turn: impl Fn(usize, usize, &mut [f64]) -> f64 + Sync,
+    ) -> Result<(Matrix, Matrix, Vec<f64>)> {
+        if self.design.is_dense() && b.cols() == 1 {
+            return Ok(self.single_trip(b.as_slice(), |first, index| turn(0, first, index)));
         }
-        if b.cols() > 1 {
-            return Ok(linalg::product(self.dense.view(), b.view()));
+        let mut v = match self.design.is_dense() {
+            true => linalg::product(self.dense.view(), b.view()),
+            false => sparse::combine(self.design.rows(), |k| self.column(k), b.view()),
+        };
+        if self.design.is_implicit() {
+            self.design.projection.remove_all(&mut v)?;
         }
-        let (b, mut out) = (b.as_slice(), Matrix::zeros(self.dense.rows(), 1));
-        let used: Vec<usize> = (0..b.len()).filter(|&k| b[k] != 0.0).collect();
-        let size = runtime::task_len(out.rows(), (out.rows() * used.len()) as f64);
-        runtime::map(out.as_mut_slice().chunks_mut(size).enumerate(), |(task, out)| {
-            let term = |m: usize| (b[used[m]], &self.dense.col(used[m])[task * size..]);
-            linalg::add_columns(used.len(), term, out);
-        });
-        Ok(out)
+        let sums = v.columns_mut().enumerate().map(|(k, index)| turn(k, 0, index)).collect();
+        let scores = self.scores(&v);
+        Ok((v, scores, sums))
     }
 
-    /// `U'v`, for a single vector.
-    pub fn scores(&self, v: &Matrix) -> Vec<f64> {
-        let count = self.members.len();
-        if !self.design.is_dense() {
-            return sparse::scores(count, |k| self.column(k), v).into_vec();
+    /// A single vector is bound by memory, so each block of rows makes both trips while in cache.
+    fn single_trip(
+        &self,
+        b: &[f64],
+        turn: impl Fn(usize, &mut [f64]) -> f64 + Sync,
+    ) -> (Matrix, Matrix, Vec<f64>) {
+        let (rows, count) = (self.dense.rows(), b.len());
+        let used: Vec<usize> = (0..count).filter(|&k| b[k] != 0.0).collect();
+        let size = runtime::task_len(rows, 4.0 * (rows * (count + 16)) as f64).next_multiple_of(8);
+        let height = (32_768 / count.max(1)).clamp(320, 2048).next_multiple_of(8);
+        let mut v = Matrix::zeros(rows, 1);
+        let parts = runtime::map(
+            v.as_mut_slice().chunks_mut(size).zip((0..).step_by(size)),
+            |(slab, start)| {
+                let (mut scores, mut part, mut sum) = (vec![0.0; count], vec![0.0; count], 0.0);
+                for (index, first) in slab.chunks_mut(height).zip((start..).step_by(height)) {
+                    linalg::add_columns(
+                        used.len(),
+                        |m| (b[used[m]], &self.dense.col(used[m])[first..]),
+                        index,
+                    );
+                    sum += turn(first, index);
+                    linalg::dot_columns(|k| &self.dense.col(k)[first..], index, &mut part);
+                    linalg::axpy(1.0, &part, &mut scores);
+                }
+                (scores, sum)
+            },
+        );
+        let mut scores = Matrix::zeros(count, 1);
+        parts.iter().for_each(|(part, _)| linalg::axpy(1.0, part, scores.as_mut_slice()));
+        (v, scores, vec![parts.iter().map(|(_, sum)| sum).sum()])
+    }
+
+    /// `U'V`
+    pub fn scores(&self, v: &Matrix) -> Matrix {
+        match self.design.is_dense() {
+            true => linalg::product(self.dense.view().t(), v.view()),
+            false => sparse::scores(self.members.len(), |k| self.column(k), v),
         }
-        let mut out = vec![0.0; count];
-        let size = runtime::task_len(count, self.dense.as_slice().len() as f64);
-        runtime::map(out.chunks_mut(size).enumerate(), |(task, out)| {
-            linalg::dot_columns(|k| self.dense.col(task * size + k), v.as_slice(), out);
-        });
-        out
     }
 
     /// `U' diag(weights) U[:, from..]`. An implicit projection must have the same weights.

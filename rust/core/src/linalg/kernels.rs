@@ -103,6 +103,10 @@ pub fn sum(x: &[f64]) -> f64 {
     simd!(sum_of(x, x, |x, _| x))
 }
 
+pub fn sum_abs(x: &[f64]) -> f64 {
+    simd!(sum_of(x, x, |x, _| x.abs()))
+}
+
 /// The sum of `w² x⁴`: the fourth powers of rows that are scaled by the root of their weight.
 pub fn fourth_moment(x: &[f64], weights: &[f64]) -> f64 {
     simd!(sum_of(x, weights, |x, w| (w * x * x) * (w * x * x)))

@@ -4,6 +4,8 @@ use std::ops::{Index, IndexMut};
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, ShapeBuilder};
 
+use crate::runtime;
+
 /// A matrix that can gain and lose columns.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Matrix {
@@ -86,25 +88,30 @@ impl Matrix {
     /// Appends `count` columns of zeros and returns them.
     pub fn grow(&mut self, count: usize) -> &mut [f64] {
         let start = self.data.len();
-        self.cols += count;
-        self.data.resize(self.rows * self.cols, 0.0);
+        self.resize(self.cols + count);
         &mut self.data[start..]
     }
 
-    /// Removes column `j` by moving the last column into its place.
-    pub fn swap_remove(&mut self, j: usize) {
-        self.cols -= 1;
-        self.data.copy_within(self.cols * self.rows.., j * self.rows);
-        self.data.truncate(self.cols * self.rows);
+    /// Drops the last columns, or appends columns of zeros.
+    pub fn resize(&mut self, cols: usize) {
+        self.cols = cols;
+        self.data.resize(self.rows * cols, 0.0);
+    }
+
+    /// Keeps the first `len` columns, after copying the first of each pair of `moves` onto the second.
+    pub fn shrink(&mut self, len: usize, moves: &[(usize, usize)]) {
+        moves.iter().for_each(|&(from, to)| self.copy_column(from, to));
+        self.resize(len);
+    }
+
+    fn copy_column(&mut self, from: usize, to: usize) {
+        self.data.copy_within(from * self.rows..(from + 1) * self.rows, to * self.rows);
     }
 
     /// Keeps only the columns `kept`, which are in increasing order.
     pub fn retain(&mut self, kept: &[usize]) {
-        for (to, &from) in kept.iter().enumerate().filter(|(to, from)| to != *from) {
-            self.data.copy_within(from * self.rows..(from + 1) * self.rows, to * self.rows);
-        }
-        self.cols = kept.len();
-        self.data.truncate(self.cols * self.rows);
+        let moves: Vec<_> = kept.iter().copied().zip(0..).filter(|(from, to)| from != to).collect();
+        self.shrink(kept.len(), &moves);
     }
 }
 
@@ -194,20 +201,29 @@ impl Square {
         for k in 0..block.cols {
             self.col_mut(old + k).copy_from_slice(block.col(k));
         }
-        for j in 0..old {
-            for (k, entry) in self.col_mut(j)[old..].iter_mut().enumerate() {
-                *entry = block[(j, k)];
-            }
-        }
+        self.update_columns(old, old * block.cols, |j, column| {
+            column[old..].iter_mut().enumerate().for_each(|(k, entry)| *entry = block[(j, k)]);
+        });
     }
 
-    /// Removes row and column `j` by moving the last ones into their place.
-    pub fn swap_remove(&mut self, j: usize) {
-        let (last, stride) = (self.len - 1, self.room.rows);
-        self.room.data.copy_within(last * stride..last * stride + self.len, j * stride);
-        for k in 0..last {
-            self.room[(j, k)] = self.room[(last, k)];
+    /// As [`Matrix::shrink`], for rows and columns alike.
+    pub fn shrink(&mut self, len: usize, moves: &[(usize, usize)]) {
+        let stride = self.room.rows;
+        for &(from, to) in moves {
+            self.room.data.copy_within(from * stride..from * stride + self.len, to * stride);
         }
-        self.len = last;
+        self.update_columns(len, len * moves.len(), |_, column| {
+            moves.iter().for_each(|&(from, to)| column[to] = column[from]);
+        });
+        self.len = len;
+    }
+
+    /// Applies `update` to the first `count` columns, which touches `entries` scattered entries.
+    fn update_columns(&mut self, count: usize, entries: usize, update: impl Fn(usize, &mut [f64]) + Sync) {
+        let (stride, len) = (self.room.rows.max(1), self.len);
+        let size = runtime::task_len(count, 32.0 * entries as f64);
+        runtime::map(self.room.data[..count * stride].chunks_mut(size * stride).enumerate(), |(task, part)| {
+            part.chunks_exact_mut(stride).zip(task * size..).for_each(|(column, j)| update(j, &mut column[..len]));
+        });
     }
 }

@@ -68,6 +68,27 @@ pub fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Matrix {
     out
 }
 
+/// `out = a b` in single precision on this thread, with `a` and `out` by columns and `b` by rows.
+pub fn narrow_product(
+    out: &mut [f32],
+    a: &[f32],
+    b: &[f32],
+    (rows, depth, cols): (usize, usize, usize),
+) {
+    let (a, b) = (
+        MatRef::from_column_major_slice(a, rows, depth),
+        MatRef::from_row_major_slice(b, depth, cols),
+    );
+    matmul::matmul(
+        MatMut::from_column_major_slice_mut(out, rows, cols),
+        Accum::Replace,
+        a,
+        b,
+        1.0,
+        Par::Seq,
+    );
+}
+
 /// Adds `a'a` to the lower triangle of `out`.
 pub fn add_gram(mut out: ArrayViewMut2<f64>, a: ArrayView2<f64>) {
     let cols = a.ncols();

@@ -12,7 +12,6 @@ pub struct Covariance {
     outcome: Scaling,
     gram: Gram,
     linear: Vec<f64>,
-    gradient: Vec<f64>,
     active: ActiveSet,
     trail: Trail,
 }
@@ -63,8 +62,8 @@ impl Covariance {
     fn new(scaling: Scaling, outcome: Scaling, matrix: Square, linear: Vec<f64>) -> Self {
         let mut active = ActiveSet::default();
         active.restart(vec![0.0; linear.len()]);
-        let (gram, gradient) = (Gram::new(matrix), linear.clone());
-        Self { scaling, outcome, gram, linear, gradient, active, trail: Trail::default() }
+        active.gradient.clone_from(&linear);
+        Self { scaling, outcome, gram: Gram::new(matrix), linear, active, trail: Trail::default() }
     }
 }
 
@@ -78,7 +77,7 @@ impl Problem for Covariance {
     }
 
     fn gradient(&self) -> &[f64] {
-        &self.gradient
+        &self.active.gradient
     }
 
     fn form(&self) -> Form<'_> {
@@ -95,18 +94,16 @@ impl Problem for Covariance {
         let solve = |&level: &f64| {
             let target = target(level);
             if let Some((_, gradient)) = self.trail.foresee(level) {
-                self.active.expect(&gradient, &target);
+                self.active.expect(gradient, &target);
             }
             self.active.solve(&mut self.gram, &self.linear, &target)?;
-            self.gradient.clone_from(&self.linear);
-            axpy(-1.0, &self.gram.product, &mut self.gradient);
-            let coef = &self.active.coef;
-            self.trail.record(level, coef.clone(), self.gradient.clone());
-            let explained = dot(coef, &self.linear) + dot(coef, &self.gradient);
+            let ActiveSet { coef, gradient, .. } = &self.active;
+            self.trail.record(level, coef, gradient);
+            let explained = dot(coef, &self.linear) + dot(coef, gradient);
             Ok(Solution {
-                coef: coef.iter().copied().enumerate().filter(|&(_, b)| b != 0.0).collect(),
+                coef: self.active.nonzero(),
                 intercept: 0.0,
-                violation: target.worst(&self.gradient, coef, 0.0),
+                violation: target.worst(gradient, coef, 0.0),
                 deviance: (magnitude * magnitude - explained).max(0.0),
             })
         };
@@ -114,9 +111,6 @@ impl Problem for Covariance {
     }
 
     fn refit(&mut self, columns: &[usize]) -> Result<Solution> {
-        let gradient = self.gradient.clone();
-        let solution = self.start(columns)?;
-        self.gradient = gradient;
-        Ok(solution)
+        self.start(columns)
     }
 }

@@ -73,7 +73,7 @@ pub trait Problem: Send + Sync {
     /// The scaling of the outcome, as that of a single column.
     fn outcome(&self) -> &Scaling;
 
-    /// The gradient of every column at the last solution of [`Self::follow`], or before that, at zero.
+    /// The gradient of every column at zero, or after [`Self::start`], at its solution.
     fn gradient(&self) -> &[f64];
 
     /// Solves at each level in turn, starting from the last solution.

@@ -1,18 +1,18 @@
 //! A problem held as rows, for any loss and any number of columns.
 //!
 //! A batch of levels is solved inside a small working set. One matrix product then checks all of
-//! those solutions against all columns, and the path resumes from the first that fails.
+//! those solutions against all other columns, and the path resumes from the first that fails.
 
 use std::sync::Arc;
 
 use super::problem::{Form, Problem, Solution, targets};
 use super::screen::{Forecast, Slopes};
-use crate::design::{Pack, Scaling, Standardized};
-use crate::linalg::Matrix;
+use crate::design::{Pack, Scaling, Sketch, Standardized};
+use crate::linalg::{Matrix, largest, simd};
 use crate::loss::{Family, Loss};
 use crate::penalty::{Penalty, Target};
-use crate::solver::{Point, Subproblem, Trail};
-use crate::{Error, Result, runtime};
+use crate::solver::{Iterate, Point, Subproblem, Trail};
+use crate::{Error, Result};
 
 const BATCH: usize = 8;
 /// Times that a level is solved again although no column was missing. Past these, the error left
@@ -22,12 +22,25 @@ const MAX_REFINEMENTS: usize = 3;
 #[derive(Clone)]
 struct Checked {
     solution: Solution,
+    /// Weighted residuals, from which exact gradients follow.
+    residuals: Vec<f64>,
     slopes: Slopes,
+}
+
+/// The solutions of a batch inside the working set, and what the other columns make of them.
+struct Attempt {
+    iterates: Vec<Iterate>,
+    /// Of every column, at each level.
+    gradients: Matrix,
+    /// Whether those are from the sketch.
+    rough: bool,
 }
 
 pub struct Rows<'a> {
     subproblem: Subproblem<'a>,
     outcome: Scaling,
+    /// Made for the first long path.
+    sketch: Option<Sketch>,
     /// The solution to resume from, and the one before it.
     anchor: Checked,
     previous: Option<Checked>,
@@ -51,18 +64,16 @@ impl<'a> Rows<'a> {
         }
         let intercept = if projection.intercept() { loss.null_index() } else { 0.0 };
         let mut residuals = Matrix::from_fn(design.rows(), 1, |_, _| intercept);
-        let deviance = loss.deviance(residuals.as_slice());
-        loss.residualize(residuals.as_mut_slice());
+        let deviance = loss.residualize(0, residuals.as_mut_slice(), true);
         let slopes =
-            Slopes { level: f64::INFINITY, gradient: design.scores(&residuals).into_vec() };
+            Slopes { level: f64::INFINITY, gradient: design.scores(&residuals).into_vec().into() };
+        let solution = Solution { intercept, deviance, ..Solution::default() };
         Ok(Self {
             subproblem: Subproblem::new(Pack::new(design), loss, residuals.as_slice()),
             outcome,
+            sketch: None,
             outlook: [slopes.clone(), slopes.clone()],
-            anchor: Checked {
-                solution: Solution { intercept, deviance, ..Solution::default() },
-                slopes,
-            },
+            anchor: Checked { solution, residuals: residuals.into_vec(), slopes },
             previous: None,
             batch: BATCH / 2,
         })
@@ -72,13 +83,9 @@ impl<'a> Rows<'a> {
         &self.subproblem.pack().design
     }
 
-    pub fn loss(&self) -> &Loss {
-        &self.subproblem.loss
-    }
-
-    /// The linear index of the last solution returned by [`Problem::follow`] or [`Problem::refit`].
-    pub fn index(&self, solution: &Solution) -> Result<Vec<f64>> {
-        Ok(self.subproblem.indices(&[self.localize(solution)])?.into_vec())
+    /// The residuals of the last solution of [`Problem::follow`] or [`Problem::refit`], weighted.
+    pub fn residuals(&self) -> &[f64] {
+        self.subproblem.residuals()
     }
 
     fn members(&self) -> &[usize] {
@@ -99,13 +106,13 @@ impl<'a> Rows<'a> {
         Point { intercept: solution.intercept - self.mean_index(&coef), coef }
     }
 
-    fn globalize(&self, point: &Point, index: &[f64]) -> Solution {
-        let coef = self.members().iter().copied().zip(point.coef.iter().copied());
+    fn globalize(&self, at: &Iterate, target: &Target) -> Solution {
+        let coef = self.members().iter().copied().zip(at.point.coef.iter().copied());
         Solution {
             coef: coef.filter(|&(_, b)| b != 0.0).collect(),
-            intercept: point.intercept + self.mean_index(&point.coef),
-            violation: 0.0,
-            deviance: self.loss().deviance(index),
+            intercept: at.point.intercept + self.mean_index(&at.point.coef),
+            violation: target.worst(&at.gradient, &at.point.coef, 0.0),
+            deviance: at.deviance,
         }
     }
 
@@ -115,12 +122,24 @@ impl<'a> Rows<'a> {
         for checked in self.previous.iter().chain([&self.anchor]) {
             let Slopes { level, gradient } = &checked.slopes;
             if level.is_finite() {
-                trail.record(*level, self.localize(&checked.solution).coef, self.pick(gradient));
+                trail.record(*level, &self.localize(&checked.solution).coef, &self.pick(gradient));
             }
         }
         self.subproblem.trail = trail;
-        let point = self.localize(&self.anchor.solution);
-        self.subproblem.anchor(point, self.pick(&self.anchor.slopes.gradient), penalty)
+        let Checked { solution, residuals, slopes } = &self.anchor;
+        let gradient = match self.sketch {
+            Some(_) => self
+                .subproblem
+                .pack()
+                .scores(&Matrix::from_vec(residuals.len(), 1, residuals.clone()))
+                .into_vec(),
+            None => self.pick(&slopes.gradient),
+        };
+        let (point, deviance) = (self.localize(solution), solution.deviance);
+        self.subproblem.anchor(
+            Iterate { point, gradient, total: 0.0, residuals: residuals.clone(), deviance },
+            penalty,
+        )
     }
 
     /// Prepares a working set that reaches `target` and includes `urgent`.
@@ -134,57 +153,85 @@ impl<'a> Rows<'a> {
         self.subproblem.exchange(&leaving, &recruits)
     }
 
-    /// Solves at `levels` inside the working set, and computes every column's gradient at each.
-    fn attempt(&mut self, target: &Target, levels: &[f64]) -> Result<(Vec<Solution>, Matrix)> {
-        let local = target.penalty.select(self.members());
-        self.resume(&local)?;
-        let (at, mut points) = (targets(target.penalty, target.magnitude), Vec::new());
-        for &level in levels {
-            points.push(self.subproblem.solve(&Target { penalty: &local, ..at(level) })?);
+    /// Solves at `levels` inside the working set, and computes every column's gradient at each,
+    /// reusing the memory of `gradients`.
+    fn attempt(&mut self, local: &[Target], mut gradients: Matrix) -> Result<Attempt> {
+        self.resume(local[0].penalty)?;
+        let iterates = self.subproblem.solve(local)?;
+        let (design, cols) = (self.design(), self.design().cols());
+        let residuals: Vec<&[f64]> = iterates.iter().map(|at| &at.residuals[..]).collect();
+        let stacked = || Matrix::from_vec(design.rows(), local.len(), residuals.concat());
+        // An unpenalised fit starts a path, whose first level comes from its exact gradient.
+        let sketch = self.sketch.as_ref().filter(|_| local[0].level > 0.0);
+        match sketch {
+            _ if self.members().len() == cols => gradients.resize(local.len()),
+            Some(sketch) => {
+                gradients.resize(local.len());
+                sketch.scores(&stacked(), &mut gradients);
+            }
+            None => gradients = design.scores(&stacked()),
         }
-        let mut residuals = self.subproblem.indices(&points)?;
-        let mut solutions = Vec::new();
-        for (point, index) in points.iter().zip(residuals.columns_mut()) {
-            solutions.push(self.globalize(point, index));
-            self.loss().residualize(index);
+        for (all, at) in gradients.columns_mut().zip(&iterates) {
+            self.members().iter().zip(&at.gradient).for_each(|(&j, &g)| all[j] = g);
         }
-        let gradients = self.design().scores(&residuals);
-        let cols = gradients.rows();
-        let check = |coef: &mut Vec<f64>, m: usize| {
-            solutions[m].coef.iter().for_each(|&(j, b)| coef[j] = b);
-            let violation = at(levels[m]).worst(gradients.col(m), coef, 0.0);
-            solutions[m].coef.iter().for_each(|&(j, _)| coef[j] = 0.0);
-            violation
+        Ok(Attempt { rough: sketch.is_some(), iterates, gradients })
+    }
+
+    /// The columns outside the working set that may violate their condition at the `m`th level.
+    /// `thresholds` are theirs at a level of one, and infinite for all other columns.
+    fn missing(&self, attempt: &Attempt, m: usize, level: f64, thresholds: &[f64]) -> Vec<usize> {
+        let (weights, gradient) = (self.design().projection.weights(), attempt.gradients.col(m));
+        let error = if attempt.rough {
+            Sketch::error(&attempt.iterates[m].residuals, weights)
+        } else {
+            0.0
         };
-        let violations = runtime::tabulate(
-            levels.len(),
-            8.0 * (cols * levels.len()) as f64,
-            || vec![0.0; cols],
-            check,
-        );
-        solutions
-            .iter_mut()
-            .zip(violations)
-            .for_each(|(solution, violation)| solution.violation = violation);
-        Ok((solutions, gradients))
+        let level = level.max(f64::MIN_POSITIVE);
+        let excess = |(g, threshold): (&f64, &f64)| g.abs() + error - level * threshold;
+        if simd!(largest(gradient.iter().zip(thresholds).map(excess))) == 0.0 {
+            return Vec::new();
+        }
+        (0..gradient.len()).filter(|&j| excess((&gradient[j], &thresholds[j])) > 0.0).collect()
+    }
+
+    /// Moves the anchor to the `resume`th solution of a batch, and the outlook to its end.
+    fn advance(
+        &mut self,
+        attempt: &Attempt,
+        solutions: &[Solution],
+        levels: &[f64],
+        resume: usize,
+    ) {
+        let slopes =
+            |m: usize| Slopes { level: levels[m], gradient: attempt.gradients.col(m).into() };
+        let checked = |m: usize| Checked {
+            solution: solutions[m].clone(),
+            residuals: attempt.iterates[m].residuals.clone(),
+            slopes: slopes(m),
+        };
+        let (before, last) =
+            (std::mem::replace(&mut self.anchor, checked(resume)), levels.len() - 1);
+        let furthest = if resume == last { self.anchor.slopes.clone() } else { slopes(last) };
+        self.outlook = [if last > 0 { slopes(last / 2) } else { before.slopes.clone() }, furthest];
+        if resume > 0 {
+            self.previous = Some(checked(resume - 1));
+        } else if before.slopes.level > levels[0] {
+            self.previous = Some(before);
+        }
     }
 }
 
-/// The columns that keep `solution` from being accepted.
-fn violators(solution: &Solution, gradient: &[f64], target: &Target) -> Vec<usize> {
-    // Inside the working set the solver has stopped at the tolerance, up to rounding.
-    let allowed = 3.0 * target.tolerance;
-    if solution.violation <= allowed {
-        return Vec::new();
-    }
-    let coef = solution.dense(gradient.len());
-    let floor = 4.0 * target.floor(&coef);
-    (0..coef.len())
-        .filter(|&j| target.violation(j, gradient[j], coef[j], floor) > allowed)
-        .collect()
+/// Whether the gradient computed from the rows bears out what the solver concluded from its model.
+fn confirmed(at: &Iterate, target: &Target) -> bool {
+    let coef = &at.point.coef;
+    target.worst(&at.gradient, coef, 4.0 * target.floor(coef)) <= 3.0 * target.tolerance
 }
 
 impl Problem for Rows<'_> {
+    fn form(&self) -> Form<'_> {
+        Form::Rows(self.design(), &self.subproblem.loss.y)
+    }
+
     fn scaling(&self) -> &Scaling {
         &self.design().scaling
     }
@@ -197,52 +244,59 @@ impl Problem for Rows<'_> {
         &self.anchor.slopes.gradient
     }
 
-    fn form(&self) -> Form<'_> {
-        Form::Rows(self.design(), &self.loss().y)
-    }
-
     fn follow(&mut self, penalty: &Penalty, levels: &[f64]) -> Result<Vec<Solution>> {
         if self.anchor.solution.coef.is_empty() && penalty.gauge.iter().all(|&gauge| gauge == 0.0) {
             return Ok(vec![self.anchor.solution.clone(); levels.len()]);
         }
+        if self.sketch.is_none() && levels.len() >= 3 * BATCH {
+            self.sketch = Sketch::new(self.design());
+        }
         let at = targets(penalty, self.magnitude());
-        let (mut done, mut urgent) = (Vec::new(), Vec::new());
-        let mut refinements = 0;
+        let allowed = |(l1, gauge): (&f64, &f64)| if *gauge > 0.0 { *l1 } else { f64::INFINITY };
+        let mut thresholds: Vec<f64> = penalty.l1.iter().zip(&penalty.gauge).map(allowed).collect();
+        let (mut done, mut urgent, mut refinements) = (Vec::new(), Vec::new(), 0);
+        let mut spare = Matrix::zeros(penalty.len(), 0);
         while done.len() < levels.len() {
             let batch = &levels[done.len()..levels.len().min(done.len() + self.batch)];
-            let target = at(batch[batch.len() - 1]);
-            self.screen(&target, &urgent)?;
-            let (solutions, gradients) = self.attempt(&target, batch)?;
+            self.screen(&at(batch[batch.len() - 1]), &urgent)?;
+            let local = penalty.select(self.members());
+            let local: Vec<Target> =
+                batch.iter().map(|&level| Target { penalty: &local, ..at(level) }).collect();
+            let attempt = self.attempt(&local, spare)?;
 
+            self.members().iter().for_each(|&j| thresholds[j] = f64::INFINITY);
             let mut accepted = 0;
             while accepted < batch.len() {
-                urgent =
-                    violators(&solutions[accepted], gradients.col(accepted), &at(batch[accepted]));
-                if !urgent.is_empty() {
-                    let missing = urgent.len() > self.members().len()
-                        || urgent.iter().any(|j| !self.members().contains(j));
-                    refinements += usize::from(!missing);
-                    if missing || refinements <= MAX_REFINEMENTS {
-                        break;
-                    }
+                urgent = self.missing(&attempt, accepted, batch[accepted], &thresholds);
+                let doubtful =
+                    urgent.is_empty() && !confirmed(&attempt.iterates[accepted], &local[accepted]);
+                refinements += usize::from(doubtful);
+                if !urgent.is_empty() || (doubtful && refinements <= MAX_REFINEMENTS) {
+                    break;
                 }
                 (accepted, refinements) = (accepted + 1, 0);
             }
+            self.members()
+                .iter()
+                .for_each(|&j| thresholds[j] = allowed((&penalty.l1[j], &penalty.gauge[j])));
 
-            let slopes = |m: usize| Slopes { level: batch[m], gradient: gradients.col(m).to_vec() };
-            let checked = |m: usize| Checked { solution: solutions[m].clone(), slopes: slopes(m) };
-            let (last, resume) = (batch.len() - 1, accepted.min(batch.len() - 1));
-            let before = std::mem::replace(&mut self.anchor, checked(resume));
-            self.outlook =
-                [if last > 0 { slopes(last / 2) } else { before.slopes.clone() }, slopes(last)];
-            if resume > 0 {
-                self.previous = Some(checked(resume - 1));
-            } else if before.slopes.level > batch[0] {
-                self.previous = Some(before);
-            }
-            self.batch =
-                if accepted == batch.len() { BATCH } else { (accepted + BATCH / 2).min(BATCH) };
+            let solutions = attempt.iterates.iter().zip(&local).take(accepted + 1);
+            let solutions: Vec<Solution> =
+                solutions.map(|(at, target)| self.globalize(at, target)).collect();
+            self.advance(&attempt, &solutions, batch, solutions.len() - 1);
+            self.batch = (accepted + BATCH / 2).min(BATCH);
+            spare = attempt.gradients;
             done.extend(solutions.into_iter().take(accepted));
+            if std::env::var_os("SPM_DEBUG").is_some() {
+                eprintln!(
+                    "done {} of batch {} W {} A {} urgent {}",
+                    done.len(),
+                    batch.len(),
+                    self.members().len(),
+                    self.anchor.solution.coef.len(),
+                    urgent.len()
+                );
+            }
         }
         if levels.last() == Some(&0.0) {
             let local = penalty.select(self.members());
@@ -260,9 +314,8 @@ impl Problem for Rows<'_> {
         let local = penalty.select(self.members());
         self.resume(&local)?;
         let target = Target { penalty: &local, ..targets(&penalty, self.magnitude())(0.0) };
-        let point = self.subproblem.solve(&target)?;
+        let at = self.subproblem.solve(&[target])?.remove(0);
         self.subproblem.check_separation(&target)?;
-        let index = self.subproblem.indices(std::slice::from_ref(&point))?;
-        Ok(self.globalize(&point, index.as_slice()))
+        Ok(self.globalize(&at, &target))
     }
 }

@@ -2,20 +2,22 @@
 //! straight line, comes near its threshold. A wrong guess costs time but never accuracy, because
 //! every solution is checked against all columns.
 
+use std::sync::Arc;
+
 use crate::linalg::simd;
 use crate::penalty::Target;
 
 /// How far below the threshold to look, as a share of the relative fall in λ.
-const REACH: f64 = 0.45;
+const REACH: f64 = 0.36;
 const MIN_MARGIN: f64 = 0.04;
 /// A member stays until it is this much further away, since bringing it back has a price.
-const HYSTERESIS: f64 = 0.08;
+const HYSTERESIS: f64 = 0.05;
 
 /// The gradient of every column at a solution.
 #[derive(Clone)]
 pub struct Slopes {
     pub level: f64,
-    pub gradient: Vec<f64>,
+    pub gradient: Arc<[f64]>,
 }
 
 pub struct Forecast {
@@ -34,7 +36,7 @@ impl Forecast {
             false => (0.0, 0.1),
         };
         let mut ratio = vec![0.0; latest.gradient.len()];
-        let gradients = earlier.gradient.iter().zip(&latest.gradient);
+        let gradients = earlier.gradient.iter().zip(latest.gradient.iter());
         let columns = gradients.zip(target.penalty.l1.iter().zip(&target.penalty.gauge));
         simd!(for (ratio, ((from, to), (l1, gauge))) in ratio.iter_mut().zip(columns) {
             let expected = (to + ahead * (to - from)).abs() + f64::MIN_POSITIVE;

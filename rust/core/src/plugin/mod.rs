@@ -84,15 +84,15 @@ impl Search<'_> {
         let rule = self.rule;
         let unpenalized = |&j: &usize| rule.factors[j] == 0.0 && self.usable[j] > 0.0;
         let unpenalized: Vec<usize> = (0..self.usable.len()).filter(unpenalized).collect();
-        let null = self.rows.start(&unpenalized)?;
+        self.rows.start(&unpenalized)?;
         let once = rule.family == Family::Binomial
             || (rule.square_root && matches!(rule.errors, Errors::Homoskedastic));
         if once || self.rows.magnitude() == 0.0 {
-            let (level, solution) = self.solve(&self.residuals(&null)?, 1.0)?;
+            let (level, solution) = self.solve(&self.residuals(), 1.0)?;
             return Ok((level, solution, 1, true));
         }
         let start = self.rows.refit(&self.most_correlated())?;
-        let mut residuals = self.residuals(&start)?;
+        let mut residuals = self.residuals();
         self.keep_if_perfect(&start);
         for fits in 1.. {
             let factor = if fits == 1 { rule.first_factor } else { 1.0 };
@@ -104,7 +104,7 @@ impl Search<'_> {
             } else {
                 solution.clone()
             };
-            let next = if saturated { residuals.clone() } else { self.residuals(&source)? };
+            let next = if saturated { residuals.clone() } else { self.residuals() };
             let change: Vec<f64> =
                 next.iter().zip(&residuals).map(|(to, from)| to - from).collect();
             let settled = self.rms(&change) <= NEGLIGIBLE * self.rows.magnitude() && factor == 1.0;
@@ -121,11 +121,14 @@ impl Search<'_> {
         weighted_sums(values, 0.0, self.design.projection.weights()).1.sqrt()
     }
 
-    fn residuals(&self, solution: &Solution) -> Result<Vec<f64>> {
-        let mut residuals = self.rows.index(solution)?;
-        self.rows.loss().residualize(&mut residuals);
-        residuals.iter_mut().zip(self.design.projection.weights()).for_each(|(r, w)| *r /= w);
-        Ok(residuals)
+    /// Those of the last fit or refit.
+    fn residuals(&self) -> Vec<f64> {
+        self.rows
+            .residuals()
+            .iter()
+            .zip(self.design.projection.weights())
+            .map(|(r, w)| r / w)
+            .collect()
     }
 
     fn most_correlated(&self) -> Vec<usize> {

@@ -4,42 +4,53 @@ use std::collections::VecDeque;
 
 use crate::linalg::{Cholesky, axpy, dot};
 
-const MEMORY: usize = 6;
+const MEMORY: usize = 8;
 
 #[derive(Default)]
 pub struct Anderson {
-    /// The latest pairs of `f(x)` and `f(x) - x`.
-    history: VecDeque<(Vec<f64>, Vec<f64>)>,
+    /// The latest `f(x)` and `f(x) - x`.
+    last: Option<(Vec<f64>, Vec<f64>)>,
+    /// How those two changed over earlier steps, the latest first.
+    secants: VecDeque<(Vec<f64>, Vec<f64>)>,
 }
 
 impl Anderson {
     pub fn record(&mut self, x: &[f64], image: Vec<f64>) {
-        if self.history.len() == MEMORY {
-            self.history.pop_front();
+        let change = difference(&image, x);
+        if let Some((last_image, last_change)) = &self.last {
+            self.secants
+                .push_front((difference(&image, last_image), difference(&change, last_change)));
+            self.secants.truncate(MEMORY);
         }
-        let change = image.iter().zip(x).map(|(to, from)| to - from).collect();
-        self.history.push_back((image, change));
+        self.last = Some((image, change));
     }
 
-    pub fn is_full(&self) -> bool {
-        self.history.len() == MEMORY
+    /// Turns to a nearby problem, for which what has been learnt of the slope of `f` still holds.
+    pub fn restart(&mut self) {
+        self.last = None;
     }
 
-    /// The mix of the recorded images whose mix of changes is smallest.
+    pub fn steps(&self) -> usize {
+        self.secants.len()
+    }
+
+    /// The latest image, moved along the secants to where they make the change smallest.
     pub fn mix(&self) -> Vec<f64> {
-        let (image, change) = self.history.back().expect("a step is recorded first");
-        let against_last =
-            |(_, other): &(_, Vec<f64>)| change.iter().zip(other).map(|(a, b)| a - b).collect();
-        let earlier = || self.history.iter().rev().skip(1);
-        let gaps: Vec<Vec<f64>> = earlier().map(against_last).collect();
-        let ridge = |i: usize, j: usize| if i == j { 1.0 + 1e-10 } else { 1.0 };
-        let mut shares: Vec<f64> = gaps.iter().map(|gap| dot(gap, change)).collect();
-        Cholesky::new(gaps.len(), |i, j| ridge(i, j) * dot(&gaps[i], &gaps[j])).solve(&mut shares);
+        let (image, change) = self.last.as_ref().expect("a step is recorded first");
+        let gap = |i: usize| &self.secants[i].1;
+        let ridge = |i: usize, j: usize| if i == j { 1.0 + 1e-6 } else { 1.0 };
+        let mut shares: Vec<f64> = (0..self.steps()).map(|i| dot(gap(i), change)).collect();
+        Cholesky::new(self.steps(), |i, j| ridge(i, j) * dot(gap(i), gap(j))).solve(&mut shares);
         let mut mixed = image.clone();
-        for ((other, _), share) in earlier().zip(shares).filter(|(_, share)| share.is_finite()) {
-            let gap: Vec<f64> = other.iter().zip(image).map(|(a, b)| a - b).collect();
-            axpy(share, &gap, &mut mixed);
+        for ((step, _), share) in
+            self.secants.iter().zip(shares).filter(|(_, share)| share.is_finite())
+        {
+            axpy(-share, step, &mut mixed);
         }
         mixed
     }
+}
+
+fn difference(to: &[f64], from: &[f64]) -> Vec<f64> {
+    to.iter().zip(from).map(|(to, from)| to - from).collect()
 }

@@ -70,7 +70,7 @@ pub fn descend(
                 break;
             }
             anderson.record(&before, values(coef));
-            if anderson.is_full() {
+            if anderson.steps() == 5 {
                 leap(form, linear, target, coef, &support, &std::mem::take(&mut anderson).mix());
             }
         }

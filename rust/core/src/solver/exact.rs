@@ -7,7 +7,7 @@
 
 use super::descent::{sweep, update};
 use super::{Gram, Quadratic};
-use crate::linalg::{Cholesky, axpy, dot};
+use crate::linalg::{Cholesky, axpy, dot, scale};
 use crate::penalty::Target;
 use crate::{Error, Result, runtime};
 
@@ -17,6 +17,8 @@ const MAX_REFINEMENTS: usize = 4;
 #[derive(Clone, Default)]
 pub struct ActiveSet {
     pub coef: Vec<f64>,
+    /// At the last solution.
+    pub gradient: Vec<f64>,
     /// The sign that each coefficient must keep, or zero for those outside the support. One that
     /// is about to enter has a sign but no value yet.
     sign: Vec<f64>,
@@ -25,64 +27,86 @@ pub struct ActiveSet {
     factor: Cholesky,
     /// Solves spent on making up for outdated ridge terms.
     extra_solves: usize,
+    /// Whether the signs may have changed since the factor last matched them.
+    changed: bool,
+    /// Scratch for a step, with one entry for each column in the factor.
+    imbalance: Vec<f64>,
+    direction: Vec<f64>,
 }
 
 impl ActiveSet {
     /// Starts the next solve from `coef`. The factor is kept.
     pub fn restart(&mut self, coef: Vec<f64>) {
         self.sign = coef.iter().map(|&b| sign_of(b)).collect();
-        self.coef = coef;
+        (self.coef, self.changed) = (coef, true);
     }
 
     /// Lets the columns whose gradient is expected to pass the threshold enter from the start.
     pub fn expect(&mut self, gradient: &[f64], target: &Target) {
-        let entering = self.violators(|j| gradient[j], target, 0.0);
-        entering.into_iter().take(self.intake()).for_each(|j| self.sign[j] = sign_of(gradient[j]));
+        for j in self.violators(gradient, target, 0.0).into_iter().take(self.intake()) {
+            (self.sign[j], self.changed) = (sign_of(gradient[j]), true);
+        }
+    }
+
+    /// The support of the last solution, with its coefficients.
+    pub fn nonzero(&self) -> Vec<(usize, f64)> {
+        let mut nonzero: Vec<_> = self.factored.iter().map(|&(j, _)| (j, self.coef[j])).collect();
+        nonzero.retain(|&(_, b)| b != 0.0);
+        nonzero
     }
 
     /// Discards the factor, because the Hessian has changed.
     pub fn forget(&mut self) {
         self.factored.clear();
         self.factor.clear();
-        self.extra_solves = 0;
+        (self.extra_solves, self.changed) = (0, true);
     }
 
-    /// Follows the move of column `last` into the place of column `gone`. Restart afterwards.
-    pub fn swap_remove(&mut self, gone: usize, last: usize) {
-        if let Some(position) = self.factored.iter().position(|&(j, _)| j == gone) {
-            self.drop_position(position);
+    /// Follows the removal of the marked columns and the `moves` of others. Restart afterwards.
+    pub fn renumber(&mut self, leaving: &[bool], moves: &[(usize, usize)]) {
+        for position in (0..self.factored.len()).rev() {
+            let j = &mut self.factored[position].0;
+            if leaving.get(*j) == Some(&true) {
+                self.drop_position(position);
+            } else if let Ok(found) = moves.binary_search_by_key(j, |&(from, _)| from) {
+                *j = moves[found].1;
+            }
         }
-        self.factored.iter_mut().filter(|(j, _)| *j == last).for_each(|(j, _)| *j = gone);
     }
 
     /// Minimises. `gram` must be at the current coefficients, and is left at the new ones.
     pub fn solve(&mut self, gram: &mut Gram, linear: &[f64], target: &Target) -> Result<()> {
-        let far = |j: usize| {
-            let violation = target.violation(j, linear[j] - gram.pull(j), self.coef[j], 0.0);
-            self.coef[j] != 0.0 && violation > 0.4 * target.l1(j) * target.penalty.gauge[j]
+        let far = |&&(j, _): &&(usize, f64)| {
+            let imbalance = linear[j] - gram.pull(j) - target.l2(j) * self.coef[j];
+            target.l1(j) > 0.0 && (imbalance.abs() - target.l1(j)).abs() > 0.4 * target.l1(j)
         };
-        let mut unsettled = (0..linear.len()).filter(|&j| target.l1(j) > 0.0 && far(j)).count();
+        // A sample of the support tells whether the level has jumped.
+        let mut unsettled = 8 * self.factored.iter().step_by(8).filter(far).count();
         let (mut barred, mut refinements) = (Vec::new(), 0);
         for _ in 0..200 + 20 * linear.len() {
-            runtime::checkpoint();
             if unsettled > 24 + self.factored.len() / 16 {
                 self.settle(gram, linear, target);
             }
-            self.synchronize(gram, linear, target, &mut barred);
+            if self.changed || self.extra_solves > self.factored.len() / 12 {
+                self.synchronize(gram, linear, target, &mut barred);
+            }
             self.step(gram, linear, target);
-            gram.move_to(&self.coef);
+            gram.combine(self.factored.len(), |k| {
+                (self.factored[k].0, self.coef[self.factored[k].0])
+            });
+            linear.clone_into(&mut self.gradient);
+            axpy(-1.0, &gram.product, &mut self.gradient);
 
             let floor = target.floor(&self.coef);
-            let mut violators = self.violators(|j| linear[j] - gram.pull(j), target, floor);
+            if target.worst(&self.gradient, &self.coef, floor) <= target.tolerance {
+                return Ok(());
+            }
+            let mut violators = self.violators(&self.gradient, target, floor);
             violators.retain(|j| !barred.contains(j));
             unsettled = self.admit(&violators, gram, linear, target, floor);
             if unsettled == 0 {
-                let violation =
-                    |j: usize| target.violation(j, linear[j] - gram.pull(j), self.coef[j], floor);
                 refinements += 1;
-                if refinements > MAX_REFINEMENTS
-                    || self.factored.iter().all(|&(j, _)| violation(j) <= target.tolerance)
-                {
+                if refinements > MAX_REFINEMENTS {
                     return Ok(());
                 }
                 if refinements == 2 {
@@ -99,17 +123,15 @@ impl ActiveSet {
     }
 
     /// The columns outside the support that violate their condition, worst first.
-    fn violators(
-        &self,
-        gradient: impl Fn(usize) -> f64,
-        target: &Target,
-        floor: f64,
-    ) -> Vec<usize> {
-        let violates = |&j: &usize| {
-            self.sign[j] == 0.0 && target.violation(j, gradient(j), 0.0, floor) > target.tolerance
-        };
-        let mut violators: Vec<usize> = (0..self.sign.len()).filter(violates).collect();
-        let excess = |j: usize| gradient(j).abs() / target.l1(j);
+    fn violators(&self, gradient: &[f64], target: &Target, floor: f64) -> Vec<usize> {
+        let mut violators = Vec::new();
+        for (j, (&sign, &gradient)) in self.sign.iter().zip(gradient).enumerate() {
+            // Both are computed, since a branch on the sign would be mispredicted.
+            if (sign == 0.0) & (target.violation(j, gradient, 0.0, floor) > target.tolerance) {
+                violators.push(j);
+            }
+        }
+        let excess = |j: usize| gradient[j].abs() / target.l1(j);
         violators.sort_by(|&a, &b| excess(b).total_cmp(&excess(a)));
         violators
     }
@@ -135,6 +157,7 @@ impl ActiveSet {
             }
             entered += usize::from(self.sign[j] != 0.0);
         }
+        self.changed |= entered > 0;
         entered
     }
 
@@ -146,6 +169,7 @@ impl ActiveSet {
             sweep(gram, linear, target, &mut self.coef, kinked.iter().copied());
         }
         kinked.into_iter().for_each(|j| self.sign[j] = sign_of(self.coef[j]));
+        self.changed = true;
     }
 
     fn drop_position(&mut self, position: usize) -> usize {
@@ -175,7 +199,7 @@ impl ActiveSet {
         let mut held = vec![false; linear.len()];
         self.factored.iter().for_each(|&(j, _)| held[j] = true);
         let mut position = self.factored.len();
-        let entering = (0..linear.len()).filter(|&j| self.sign[j] != 0.0 && !held[j]);
+        let entering = (0..linear.len()).filter(|&j| (self.sign[j] != 0.0) & !held[j]);
         self.factored.extend(entering.map(|j| (j, target.l2(j))));
         // Small coefficients are the likeliest to leave, and leaving from the end is cheapest.
         let size = |j: usize| if target.l1(j) == 0.0 { f64::INFINITY } else { self.coef[j].abs() };
@@ -184,6 +208,8 @@ impl ActiveSet {
         self.factor.append(factored.len() - position, |i, k| {
             gram.matrix.col(factored[k].0)[factored[i].0] + if i == k { factored[k].1 } else { 0.0 }
         });
+
+        self.changed = false;
 
         // An unpenalised column that other unpenalised ones explain has no reason to enter.
         let all_free = factored.iter().all(|&(j, _)| target.l1(j) == 0.0);
@@ -206,45 +232,50 @@ impl ActiveSet {
         let imbalance = |&(j, _): &(usize, f64)| {
             linear[j] - gram.pull(j) - target.l1(j) * self.sign[j] - target.l2(j) * self.coef[j]
         };
-        let mut imbalance: Vec<f64> = self.factored.iter().map(imbalance).collect();
+        self.imbalance.clear();
+        self.imbalance.extend(self.factored.iter().map(imbalance));
         loop {
             runtime::checkpoint();
-            let direction = self.direction(&imbalance, target);
-            let reach = |(&(j, _), &d): (&(usize, f64), &f64)| {
-                let opposed = target.l1(j) > 0.0 && d * self.sign[j] < 0.0;
-                if opposed { (-self.coef[j] / d).max(0.0) } else { f64::INFINITY }
-            };
-            let reach: Vec<f64> = self.factored.iter().zip(&direction).map(reach).collect();
+            self.direct(target);
             // Stop at the first sign change: up to there the objective is the quadratic just minimised.
-            let length = reach.iter().fold(1.0, |length: f64, &reach| length.min(reach));
+            let (mut length, mut blocking) = (1.0, Vec::new());
+            for (position, (&(j, _), &d)) in self.factored.iter().zip(&self.direction).enumerate() {
+                if (self.coef[j] + d) * self.sign[j] <= 0.0 && target.l1(j) > 0.0 {
+                    let reach =
+                        if self.coef[j] == 0.0 { 0.0 } else { (-self.coef[j] / d).clamp(0.0, 1.0) };
+                    length = reach.min(length);
+                    blocking.push((position, reach));
+                }
+            }
             self.factored
                 .iter()
-                .zip(&direction)
+                .zip(&self.direction)
                 .for_each(|(&(j, _), d)| self.coef[j] += length * d);
-            for position in (0..reach.len()).rev().filter(|&k| reach[k] <= length) {
+            for (position, _) in blocking.into_iter().rev().filter(|&(_, reach)| reach <= length) {
                 let j = self.drop_position(position);
                 (self.coef[j], self.sign[j]) = (0.0, 0.0);
-                imbalance.remove(position);
+                self.imbalance.remove(position);
             }
             if length == 1.0 {
-                break;
+                return;
             }
-            imbalance.iter_mut().for_each(|x| *x *= 1.0 - length);
+            scale(1.0 - length, &mut self.imbalance);
         }
-        self.factored.iter().for_each(|&(j, _)| self.sign[j] = sign_of(self.coef[j]));
     }
 
     /// The Newton direction. A factor with outdated ridge terms preconditions conjugate gradients,
     /// whose products need no matrix, because it differs from the system only on the diagonal.
-    fn direction(&mut self, imbalance: &[f64], target: &Target) -> Vec<f64> {
-        let mut search = imbalance.to_vec();
-        self.factor.solve(&mut search);
+    fn direct(&mut self, target: &Target) {
+        self.direction.clone_from(&self.imbalance);
+        self.factor.solve(&mut self.direction);
         if self.factored.iter().all(|&(j, ridge)| ridge == target.l2(j)) {
-            return search;
+            return;
         }
+        let mut search = self.direction.clone();
+        self.direction.fill(0.0);
         let drift: Vec<f64> =
             self.factored.iter().map(|&(j, ridge)| target.l2(j) - ridge).collect();
-        let (mut direction, mut left) = (vec![0.0; search.len()], imbalance.to_vec());
+        let mut left = self.imbalance.clone();
         let (mut factor_image, mut size) = (left.clone(), dot(&left, &search));
         let floor = target.floor(&self.coef);
         for _ in 0..50 {
@@ -254,7 +285,7 @@ impl ActiveSet {
             if curvature <= 0.0 {
                 break;
             }
-            axpy(size / curvature, &search, &mut direction);
+            axpy(size / curvature, &search, &mut self.direction);
             axpy(-size / curvature, &image, &mut left);
             let small = |(x, &(j, _)): (&f64, &(usize, f64))| {
                 (x.abs() - 0.5 * floor) * target.penalty.gauge[j] <= 0.5 * target.tolerance
@@ -271,7 +302,6 @@ impl ActiveSet {
                 factor_image[k] = left[k] + size / previous * factor_image[k];
             }
         }
-        direction
     }
 }
 

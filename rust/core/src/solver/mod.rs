@@ -13,6 +13,6 @@ mod quadratic;
 mod trail;
 
 pub use exact::ActiveSet;
-pub use newton::{Point, Subproblem};
+pub use newton::{Iterate, Point, Subproblem};
 pub use quadratic::{Gram, Quadratic};
 pub use trail::Trail;

@@ -57,13 +57,18 @@ impl<'a> Model<'a> {
         self.active.forget();
     }
 
-    /// Call [`Self::prepare`] before the model is next used.
-    pub fn swap_remove(&mut self, k: usize) {
-        self.active.swap_remove(k, self.len() - 1);
-        self.pack.swap_remove(k);
-        self.curvature.centre.swap_remove(k);
-        self.curvature.diagonal.swap_remove(k);
-        self.gram.iter_mut().for_each(|gram| gram.matrix.swap_remove(k));
+    /// Drops the marked columns, and fills their places from the end. Call [`Self::prepare`] next.
+    pub fn remove(&mut self, leaving: &[bool]) {
+        let len = self.len() - leaving.iter().filter(|&&leaves| leaves).count();
+        let holes = (0..len.min(leaving.len())).filter(|&k| leaving[k]);
+        let moves: Vec<(usize, usize)> = (len..leaving.len()).filter(|&k| !leaving[k]).zip(holes).collect();
+        self.active.renumber(leaving, &moves);
+        self.pack.shrink(len, &moves);
+        self.gram.iter_mut().for_each(|gram| gram.matrix.shrink(len, &moves));
+        for values in [&mut self.curvature.centre, &mut self.curvature.diagonal] {
+            moves.iter().for_each(|&(from, to)| values[to] = values[from]);
+            values.truncate(len);
+        }
     }
 
     /// Catches up with changes to the columns or the curvature, and starts from `coef`.
@@ -117,14 +122,17 @@ impl<'a> Model<'a> {
     }
 
     /// Uses a forecast of the solution to start closer to it.
-    pub fn expect(&mut self, mut coef: Vec<f64>, gradient: &[f64], target: &Target) {
+    pub fn expect(&mut self, coef: &[f64], gradient: &[f64], target: &Target) {
         if self.has_gram() {
             return self.active.expect(gradient, target);
         }
-        let crossed =
-            coef.iter_mut().zip(&self.active.coef).filter(|(to, from)| **to * **from <= 0.0);
-        crossed.for_each(|(to, _)| *to = 0.0);
-        self.active.restart(coef);
+        let same_side = |(to, from): (&f64, &f64)| if to * from > 0.0 { *to } else { 0.0 };
+        self.active.restart(coef.iter().zip(&self.active.coef).map(same_side).collect());
+    }
+
+    /// The model's gradient at its last minimum, where that comes for nothing. Otherwise empty.
+    pub fn gradient(&self) -> &[f64] {
+        if self.has_gram() { &self.active.gradient } else { &[] }
     }
 
     /// Minimises `b'Hb / 2 - linear'b` plus the penalty.

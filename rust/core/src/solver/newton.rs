@@ -18,7 +18,7 @@ const MAX_DAMPED_STEPS: usize = 200;
 /// After this many damped steps at one level, old Hessians are no longer tried.
 const MAX_RETRIES: usize = 8;
 /// The steps that a level takes even with a fresh Hessian.
-const USUAL_STEPS: usize = 3;
+const USUAL_STEPS: usize = 4;
 
 /// Coefficients of the packed columns.
 #[derive(Clone, Default)]
@@ -27,15 +27,17 @@ pub struct Point {
     pub intercept: f64,
 }
 
-/// A point with the slopes of the loss there.
+/// A point with the loss and its slopes there, as computed from the rows.
 #[derive(Clone, Default)]
-struct Iterate {
-    point: Point,
-    gradient: Vec<f64>,
+pub struct Iterate {
+    pub point: Point,
+    pub gradient: Vec<f64>,
     /// The gradient for the intercept.
-    total: f64,
-    /// Weighted residuals, if they have been computed.
-    residuals: Option<Matrix>,
+    pub total: f64,
+    /// Weighted residuals.
+    pub residuals: Vec<f64>,
+    /// Twice the loss, or NaN if that was not needed.
+    pub deviance: f64,
 }
 
 pub struct Subproblem<'a> {
@@ -47,6 +49,7 @@ pub struct Subproblem<'a> {
     pub trail: Trail,
     /// Steps beyond the usual since the Hessian was last fresh.
     extra_steps: usize,
+    anderson: Anderson,
 }
 
 impl<'a> Subproblem<'a> {
@@ -55,10 +58,11 @@ impl<'a> Subproblem<'a> {
         Self {
             loss,
             model,
-            current: Iterate::default(),
+            current: Iterate { residuals: residuals.to_vec(), ..Iterate::default() },
             linear: Vec::new(),
             trail: Trail::default(),
             extra_steps: 0,
+            anderson: Anderson::default(),
         }
     }
 
@@ -68,64 +72,55 @@ impl<'a> Subproblem<'a> {
 
     /// Drops the packed columns marked in `leaving` and adds `cols`. Call [`Self::anchor`] next.
     pub fn exchange(&mut self, leaving: &[bool], cols: &[usize]) -> Result<()> {
-        (0..leaving.len()).rev().filter(|&k| leaving[k]).for_each(|k| self.model.swap_remove(k));
+        if leaving.contains(&true) || !cols.is_empty() {
+            self.anderson = Anderson::default();
+        }
+        self.model.remove(leaving);
         self.model.pack.extend(cols)
     }
 
-    /// Starts from `point`, whose intercept is at its best and whose gradient is known, less the
-    /// columns that `penalty` excludes.
-    pub fn anchor(
-        &mut self,
-        mut point: Point,
-        gradient: Vec<f64>,
-        penalty: &Penalty,
-    ) -> Result<()> {
+    /// Starts from `at`, less the columns that `penalty` excludes.
+    pub fn anchor(&mut self, at: Iterate, penalty: &Penalty) -> Result<()> {
+        let mut point = at.point.clone();
         self.model.prepare(point.coef.clone())?;
         if self.loss.is_quadratic() {
             self.linear = self.model.times(&point.coef);
-            axpy(1.0, &gradient, &mut self.linear);
+            axpy(1.0, &at.gradient, &mut self.linear);
         }
-        self.current = Iterate { point: point.clone(), gradient, total: 0.0, residuals: None };
+        self.current = at;
         if penalty.confine(&mut point.coef) {
-            point.intercept += dot(&self.model.curvature.centre, &self.current.point.coef)
-                - dot(&self.model.curvature.centre, &point.coef);
+            let centre = &self.model.curvature.centre;
+            point.intercept += dot(centre, &self.current.point.coef) - dot(centre, &point.coef);
             self.model.prepare(point.coef.clone())?;
             if !self.loss.is_quadratic() {
-                self.current = self.evaluate(point)?;
+                self.current = self.evaluate_one(point, false)?;
             }
         }
         Ok(())
     }
 
-    /// Minimises over the packed columns.
-    pub fn solve(&mut self, target: &Target) -> Result<Point> {
-        let forecast = self.trail.foresee(target.level);
-        if self.loss.is_quadratic() {
-            if let Some((coef, gradient)) = forecast {
-                self.model.expect(coef, &gradient, target);
-            }
-            self.model.minimize(&self.linear, target)?;
-            self.current.point = self.solution(0.0);
-            if self.model.has_gram() {
-                self.current.gradient.clone_from(&self.linear);
-                axpy(-1.0, &self.model.times(&self.current.point.coef), &mut self.current.gradient);
-            }
-        } else {
-            self.iterate(target, forecast)?;
-        }
-        let Iterate { point, gradient, .. } = &self.current;
-        self.trail.record(target.level, point.coef.clone(), gradient.clone());
-        Ok(point.clone())
+    /// The weighted residuals of the last solution.
+    pub fn residuals(&self) -> &[f64] {
+        &self.current.residuals
     }
 
-    /// The linear index at each of `points`.
-    pub fn indices(&self, points: &[Point]) -> Result<Matrix> {
-        let coef = Matrix::from_fn(self.model.len(), points.len(), |k, m| points[m].coef[k]);
-        let mut indices = self.pack().combine(&coef)?;
-        for (index, point) in indices.columns_mut().zip(points) {
-            index.iter_mut().for_each(|eta| *eta += point.intercept);
+    /// Minimises over the packed columns at each target in turn.
+    pub fn solve(&mut self, targets: &[Target]) -> Result<Vec<Iterate>> {
+        if !self.loss.is_quadratic() {
+            return targets.iter().map(|target| self.iterate(target)).collect();
         }
-        Ok(indices)
+        let mut points = Vec::new();
+        for target in targets {
+            if let Some((coef, gradient)) = self.trail.foresee(target.level) {
+                self.model.expect(coef, gradient, target);
+            }
+            self.model.minimize(&self.linear, target)?;
+            points.push(self.solution(0.0));
+            self.trail.record(target.level, &self.model.active.coef, self.model.gradient());
+        }
+        let iterates = self.evaluate(points, true)?;
+        self.current = iterates[iterates.len() - 1].clone();
+        Ok(iterates)
     }
 
     /// Fails if the solution just found is no minimum but a point on an endless slope. There a
@@ -149,17 +144,13 @@ impl<'a> Subproblem<'a> {
         Err(Error::Separated(growing))
     }
 
-    fn iterate(
-        &mut self,
-        target: &Target,
-        mut forecast: Option<(Vec<f64>, Vec<f64>)>,
-    ) -> Result<()> {
+    fn iterate(&mut self, target: &Target) -> Result<Iterate> {
         for round in 0..MAX_DAMPED_STEPS {
-            if self.violation(&self.current, target) <= target.tolerance {
-                return Ok(());
-            }
-            if round < MAX_RETRIES && self.coast(target, forecast.take())? {
-                return Ok(());
+            let solved = self.violation(&self.current, target) <= target.tolerance;
+            if solved || (round < MAX_RETRIES && self.coast(target, round == 0)?) {
+                self.measure()?;
+                self.trail.record(target.level, &self.current.point.coef, &self.current.gradient);
+                return Ok(self.current.clone());
             }
             self.damped_step(target)?;
         }
@@ -168,86 +159,85 @@ impl<'a> Subproblem<'a> {
 
     /// Takes accelerated steps with the Hessian at hand while they gain quickly. Returns whether
     /// they reached the solution.
-    fn coast(&mut self, target: &Target, forecast: Option<(Vec<f64>, Vec<f64>)>) -> Result<bool> {
-        // A Gram matrix costs about one step for every twenty columns.
-        let price = if self.model.has_gram() { self.model.len() / 20 } else { 0 };
+    fn coast(&mut self, target: &Target, foresee: bool) -> Result<bool> {
+        // A Gram matrix costs about one step for every ten columns.
+        let price = if self.model.has_gram() { self.model.len() / 10 } else { 0 };
         if self.extra_steps > price {
             self.refresh()?;
         }
-        let mut linear = self.linear_term(&self.current.clone());
-        if let Some((coef, gradient)) = forecast {
-            let len = coef.len();
-            linear[..len].copy_from_slice(&self.model.times(&coef));
-            axpy(1.0, &gradient, &mut linear[..len]);
-            self.model.expect(coef, &gradient, target);
+        let mut linear = linear_term(&mut self.model, &self.current);
+        if let Some((coef, gradient)) = self.trail.foresee(target.level).filter(|_| foresee) {
+            linear[..coef.len()].copy_from_slice(&self.model.times(coef));
+            axpy(1.0, gradient, &mut linear[..coef.len()]);
+            self.model.expect(coef, gradient, target);
         }
-        let (mut anderson, mut violation) =
-            (Anderson::default(), self.violation(&self.current, target));
+        let (mut violation, mut gain) = (self.violation(&self.current, target), 1.0);
+        self.anderson.restart();
         for step in 0.. {
             self.extra_steps += usize::from(step >= USUAL_STEPS);
             let point = self.minimize(&linear, target, violation)?;
-            let next = self.evaluate(point)?;
+            let next = self.evaluate_one(point, gain * violation <= 3.0 * target.tolerance)?;
             let previous = std::mem::replace(&mut violation, self.violation(&next, target));
-            if violation.is_nan() || violation > 0.7 * previous {
+            gain = violation / previous;
+            if violation.is_nan() || gain > 0.7 {
                 break;
             }
-            anderson.record(&linear, self.linear_term(&next));
+            self.anderson.record(&linear, linear_term(&mut self.model, &next));
             self.current = next;
             if violation <= target.tolerance {
                 return Ok(true);
             }
-            linear = anderson.mix();
+            linear = self.anderson.mix();
         }
         Ok(false)
     }
 
+    /// Makes sure that the current deviance is known.
+    fn measure(&mut self) -> Result<()> {
+        if self.current.deviance.is_nan() {
+            self.current = self.evaluate_one(self.current.point.clone(), true)?;
+        }
+        Ok(())
+    }
+
     /// A Newton step, halved until the objective does not rise.
     fn damped_step(&mut self, target: &Target) -> Result<()> {
-        let mut point = self.newton_point(target)?;
-        let objective = |point: &Point| {
-            let index = self.indices(std::slice::from_ref(point))?;
-            Ok(0.5 * self.loss.deviance(index.as_slice()) + target.cost(&point.coef))
-        };
-        let from = &self.current.point;
-        let ceiling = objective(from)? * (1.0 + 1e-13);
+        self.measure()?;
+        let objective = |at: &Iterate| 0.5 * at.deviance + target.cost(&at.point.coef);
+        let point = self.newton_point(target)?;
+        let (mut next, from) = (self.evaluate_one(point, true)?, &self.current.point);
         for _ in 0..60 {
-            if objective(&point)? <= ceiling {
+            if objective(&next) <= objective(&self.current) * (1.0 + 1e-13) {
                 break;
             }
-            point.coef.iter_mut().zip(&from.coef).for_each(|(to, from)| *to = 0.5 * (*to + from));
-            point.intercept = 0.5 * (point.intercept + from.intercept);
+            let coef = next
+                .point
+                .coef
+                .iter()
+                .zip(&from.coef)
+                .map(|(to, from)| 0.5 * (to + from))
+                .collect();
+            next = self.evaluate_one(
+                Point { coef, intercept: 0.5 * (next.point.intercept + from.intercept) },
+                true,
+            )?;
         }
-        self.model.prepare(point.coef.clone())?;
-        self.current = self.evaluate(point)?;
+        self.model.prepare(next.point.coef.clone())?;
+        self.current = next;
         Ok(())
     }
 
     /// The minimum of the model with a fresh Hessian.
     fn newton_point(&mut self, target: &Target) -> Result<Point> {
         self.refresh()?;
-        let linear = self.linear_term(&self.current.clone());
+        let linear = linear_term(&mut self.model, &self.current);
         self.minimize(&linear, target, self.violation(&self.current, target))
     }
 
     fn refresh(&mut self) -> Result<()> {
-        if self.current.residuals.is_none() {
-            self.current = self.evaluate(self.current.point.clone())?;
-        }
-        let residuals = self.current.residuals.as_ref().expect("just evaluated");
-        self.model.set_curvature(self.loss.curvature(residuals.as_slice()));
-        self.extra_steps = 0;
+        self.model.set_curvature(self.loss.curvature(&self.current.residuals));
+        (self.extra_steps, self.anderson) = (0, Anderson::default());
         self.model.prepare(self.current.point.coef.clone())
-    }
-
-    /// The linear term of the model around `at`, followed by that of the centred intercept.
-    fn linear_term(&mut self, at: &Iterate) -> Vec<f64> {
-        let mut linear = self.model.times(&at.point.coef);
-        let curvature = &self.model.curvature;
-        axpy(1.0, &at.gradient, &mut linear);
-        axpy(-at.total, &curvature.centre, &mut linear);
-        let centred = at.point.intercept + dot(&curvature.centre, &at.point.coef);
-        linear.push(curvature.total * centred + at.total);
-        linear
     }
 
     /// Solves the model, no more finely than a step from a point with this `violation` deserves.
@@ -264,17 +254,26 @@ impl<'a> Subproblem<'a> {
         Point { intercept: centred_intercept - dot(&self.model.curvature.centre, &coef), coef }
     }
 
-    fn evaluate(&self, point: Point) -> Result<Iterate> {
-        let mut residuals = self.indices(std::slice::from_ref(&point))?;
-        self.loss.residualize(residuals.as_mut_slice());
+    fn evaluate(&self, points: Vec<Point>, measured: bool) -> Result<Vec<Iterate>> {
+        let coef = Matrix::from_fn(self.model.len(), points.len(), |k, m| points[m].coef[k]);
+        let (residuals, gradients, deviances) =
+            self.pack().round_trip(&coef, |m, first, index| {
+                index.iter_mut().for_each(|eta| *eta += points[m].intercept);
+                self.loss.residualize(first, index, measured)
+            })?;
         let intercept = self.pack().design.projection.intercept();
-        let total = if intercept { sum(residuals.as_slice()) } else { 0.0 };
-        Ok(Iterate {
-            gradient: self.pack().scores(&residuals),
+        let iterate = |(m, point)| Iterate {
             point,
-            total,
-            residuals: Some(residuals),
-        })
+            gradient: gradients.col(m).to_vec(),
+            total: if intercept { sum(residuals.col(m)) } else { 0.0 },
+            residuals: residuals.col(m).to_vec(),
+            deviance: deviances[m],
+        };
+        Ok(points.into_iter().enumerate().map(iterate).collect())
+    }
+
+    fn evaluate_one(&self, point: Point, measured: bool) -> Result<Iterate> {
+        Ok(self.evaluate(vec![point], measured)?.remove(0))
     }
 
     fn violation(&self, at: &Iterate, target: &Target) -> f64 {
@@ -282,4 +281,15 @@ impl<'a> Subproblem<'a> {
         let gauge = largest(target.penalty.gauge.iter().copied());
         target.worst(&at.gradient, &at.point.coef, floor).max((at.total.abs() - floor) * gauge)
     }
+}
+
+/// The linear term of the model around `at`, followed by that of the centred intercept.
+fn linear_term(model: &mut Model, at: &Iterate) -> Vec<f64> {
+    let mut linear = model.times(&at.point.coef);
+    let curvature = &model.curvature;
+    axpy(1.0, &at.gradient, &mut linear);
+    axpy(-at.total, &curvature.centre, &mut linear);
+    let centred = at.point.intercept + dot(&curvature.centre, &at.point.coef);
+    linear.push(curvature.total * centred + at.total);
+    linear
 }

@@ -28,6 +28,18 @@ impl Gram {
     pub fn new(matrix: Square) -> Self {
         Self { product: vec![0.0; matrix.len()], matrix }
     }
+
+    /// Moves to the coefficients whose `count` columns and values `term` gives.
+    pub fn combine(&mut self, count: usize, term: impl Fn(usize) -> (usize, f64) + Sync) {
+        let len = self.matrix.len();
+        self.product.clear();
+        self.product.resize(len, 0.0);
+        let size = runtime::task_len(len, 8.0 * (len * count) as f64);
+        runtime::map(self.product.chunks_mut(size).enumerate(), |(task, product)| {
+            let column = |(j, coef): (usize, f64)| (coef, &self.matrix.col(j)[task * size..]);
+            add_columns(count, |k| column(term(k)), product);
+        });
+    }
 }
 
 impl Quadratic for Gram {
@@ -45,13 +57,7 @@ impl Quadratic for Gram {
 
     fn move_to(&mut self, coef: &[f64]) {
         let used: Vec<usize> = (0..coef.len()).filter(|&j| coef[j] != 0.0).collect();
-        self.product.clear();
-        self.product.resize(coef.len(), 0.0);
-        let size = runtime::task_len(coef.len(), 4.0 * (coef.len() * used.len()) as f64);
-        runtime::map(self.product.chunks_mut(size).enumerate(), |(task, product)| {
-            let term = |k: usize| (coef[used[k]], &self.matrix.col(used[k])[task * size..]);
-            add_columns(used.len(), term, product);
-        });
+        self.combine(used.len(), |k| (used[k], coef[used[k]]));
     }
 }
 

@@ -1,0 +1,139 @@
+"""Times one Python tool on one workload, in a process of its own.
+
+Usage: contenders.py TOOL KIND FOLDER. It reads the folder's data and options, and writes `result`
+(seconds and peak megabytes) and, for a path, `coef`. Each function prepares the input as its tool
+likes it best, and returns the call to time.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Call = Callable[[], Any]
+THREADS = 2
+#: Calls are repeated for about this many seconds, and the best time counts.
+PATIENCE = 1.5
+
+
+def path(tool: str, X: Any, y: Any, lambdas: Any, family: str, l1_ratio: float, **_: Any) -> Call:
+    if tool == "ours":
+        import sparsemetrics as spm
+
+        dense = isinstance(X, np.ndarray)
+        return lambda: spm.lasso_path(X, y, family, l1_ratio, lambdas, standardize=dense)
+    if tool == "numpy":
+        return lambda: X.T @ X
+    if tool == "lars":
+        from sklearn.linear_model import lars_path
+
+        gram = "auto" if len(X) > X.shape[1] else None
+        return lambda: lars_path(X, y - y.mean(), Gram=gram, alpha_min=lambdas[-1], method="lasso", max_iter=100_000)
+    import adelie
+    from scipy import sparse
+
+    x = np.asfortranarray(X) if isinstance(X, np.ndarray) else sparse.csc_matrix(X)
+    loss = adelie.glm.gaussian if family == "gaussian" else adelie.glm.binomial
+    settings = {"alpha": l1_ratio, "lmda_path": lambdas, "early_exit": False, "progress_bar": False}
+    matrix = adelie.matrix.dense if isinstance(X, np.ndarray) else adelie.matrix.sparse
+    return lambda: adelie.grpnet(matrix(x, n_threads=THREADS), loss(y), n_threads=THREADS, **settings)
+
+
+def path_coefficients(tool: str, result: Any, y: Any, lambdas: Any) -> Any:
+    """One row for each lambda: the intercept, then the slopes."""
+    if tool == "ours":
+        return np.column_stack([result.intercept, result.coef])
+    if tool == "adelie":
+        return np.column_stack([result.intercepts, result.betas.toarray()])
+    knots, _, coef = result
+    slopes = np.array([np.interp(-lambdas, -knots, row) for row in coef]).T
+    return np.column_stack([np.full(len(lambdas), y.mean()), slopes])
+
+
+def validation(tool: str, X: Any, y: Any, lambdas: Any, **_: Any) -> Call:
+    if tool == "ours":
+        import sparsemetrics as spm
+
+        return lambda: spm.lasso(X, y, penalty=spm.CV(folds=10, lambdas=lambdas))
+    from sklearn.linear_model import LassoCV
+
+    return lambda: LassoCV(alphas=lambdas, cv=10).fit(X, y)
+
+
+def ridge(tool: str, X: Any, y: Any) -> Call:
+    lambdas = np.geomspace(1e2, 1e-4, 100)
+    if tool == "ours":
+        import sparsemetrics as spm
+
+        return lambda: spm.ridge(X, y, penalty=spm.CV(folds="loo", lambdas=lambdas), standardize=False)
+    from sklearn.linear_model import RidgeCV
+
+    return lambda: RidgeCV(alphas=len(y) * lambdas).fit(X, y)
+
+
+def double_selection(tool: str, X: Any, y: Any, d: Any) -> Call:
+    if tool == "ours":
+        import sparsemetrics as spm
+
+        return lambda: spm.double_selection(X, y, d=d)
+    import hdmpy
+
+    return lambda: hdmpy.rlassoEffect(X, y, d, method="double selection")
+
+
+def regression(tool: str, frame: Any, formula: str, peer_formula: str) -> Call:
+    if tool == "ours":
+        import sparsemetrics as spm
+
+        estimator = spm.iv if formula.count("~") > 1 else spm.ols
+        return lambda: estimator(formula, frame).se
+    import pyfixest
+
+    return lambda: pyfixest.feols(peer_formula, frame, vcov="hetero").se()
+
+
+def read(folder: Path) -> dict[str, Any]:
+    inputs: dict[str, Any] = json.loads((folder / "options.json").read_text())
+    inputs |= {file.stem: np.load(file) for file in folder.glob("*.npy")}
+    if (folder / "X.npz").exists():
+        from scipy import sparse
+
+        inputs["X"] = sparse.load_npz(folder / "X.npz")
+    if (folder / "frame.csv").exists():
+        import pandas as pd
+
+        inputs["frame"] = pd.read_csv(folder / "frame.csv")
+    return inputs
+
+
+def best_time(call: Call) -> tuple[float, Any]:
+    """The first call pays for imports and compiling, so it is repeated unless it is very slow."""
+    times: list[float] = []
+    while not times or (times[0] < 20 * PATIENCE and (len(times) < 3 - (times[-1] > PATIENCE) or sum(times[1:]) < PATIENCE)):
+        result = None
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def main(tool: str, kind: str, folder: Path) -> None:
+    warnings.simplefilter("ignore")
+    inputs = read(folder)
+    seconds, result = best_time(globals()[kind](tool, **inputs))
+    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    (folder / "result").write_text(f"{seconds} {int(peak) / 1024}")
+    if kind == "path" and tool != "numpy":
+        path_coefficients(tool, result, inputs["y"], inputs["lambdas"]).tofile(folder / "coef")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
