@@ -4,6 +4,7 @@ mod error;
 pub mod runtime;
 
 pub mod linalg;
+pub mod subset;
 
 #[cfg(test)]
 mod testing;

@@ -1,0 +1,191 @@
+//! A problem in standard form, and the one fit by which models are judged.
+//!
+//! Columns and outcome are scaled to unit norm, so every tolerance is relative, and tall data are
+//! compressed to a triangle with the same inner products.
+
+use std::ops::Range;
+
+use super::panel::Panel;
+use super::{Model, Problem};
+use crate::linalg::{Matrix, dot, max_abs};
+use crate::{Error, Result, runtime};
+
+/// A column of which the others leave less than this share is dependent.
+const RANK_TOLERANCE: f64 = 1e-10;
+/// Sums of squares that differ by a larger share never tie, unless both are next to zero.
+const TIE_TOLERANCE: f64 = 1e-10;
+/// Rows are compressed at least this many at a time.
+const BLOCK_ROWS: usize = 512;
+
+pub struct Data {
+    pub panel: Panel,
+    pub groups: Vec<Range<usize>>,
+    pub df: usize,
+    /// The RSS of the empty model in the caller's units.
+    pub tss: f64,
+    /// The relative error that the arithmetic here adds to a column.
+    pub rounding: f64,
+    /// The relative error of each column and, last, of the outcome.
+    noise: Vec<f64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Fit {
+    pub rss: f64,
+    pub rank: usize,
+    /// How far rounding error may have moved the root of the RSS.
+    pub error: f64,
+}
+
+/// `rss` with its root moved up by `error`.
+pub fn widen(rss: f64, error: f64) -> f64 {
+    (rss.sqrt() + error).powi(2)
+}
+
+impl Data {
+    /// `steps` is about how many groups the caller will project out of all the columns.
+    pub fn new(problem: &Problem, steps: usize) -> Result<Self> {
+        check_shapes(problem)?;
+        let (rows, cols) = (problem.x.rows(), problem.x.cols());
+        let column = |j| if j < cols { problem.x.col(j) } else { problem.y };
+        let work = 3.0 * (rows * cols) as f64;
+        let norms = runtime::tabulate(cols + 1, work, || (), |(), j| norm(column(j)));
+        if !norms.iter().all(|norm| (norm * norm).is_finite()) {
+            return Err(Error::NonFinite);
+        }
+        let carried = problem.noise.iter().chain([&problem.y_noise]);
+        // What could be all noise is replaced by zeros.
+        let (factors, noise): (Vec<f64>, Vec<f64>) = (norms.iter().zip(carried))
+            .map(|(&norm, &noise)| {
+                let real = norm > noise.max(f64::MIN_POSITIVE) && problem.df > 0;
+                if real { (norm.recip(), noise / norm) } else { (0.0, 0.0) }
+            })
+            .unzip();
+        let tolerance: Vec<f64> =
+            noise[..cols].iter().map(|noise| RANK_TOLERANCE + noise).collect();
+        let stack = |above: &Matrix, block: Range<usize>| {
+            let mut values = Vec::with_capacity((above.rows() + block.len()) * (cols + 1));
+            for (j, factor) in factors.iter().enumerate() {
+                runtime::checkpoint();
+                values.extend_from_slice(above.col(j));
+                values.extend(column(j)[block.clone()].iter().map(|x| x * factor));
+            }
+            let matrix = Matrix::from_vec(above.rows() + block.len(), cols + 1, values);
+            Panel::new(matrix, tolerance.clone())
+        };
+        let empty = Matrix::zeros(0, cols + 1);
+        let panel = if rows <= cols || cols > 32 * steps.pow(2) {
+            stack(&empty, 0..rows)
+        } else {
+            let height = BLOCK_ROWS.max(4 * cols);
+            let slab = runtime::task_len(rows, (rows * cols) as f64 * cols as f64);
+            let parts =
+                runtime::map(runtime::blocks(0..rows, slab.max(height).max(rows / 16)), |slab| {
+                    runtime::blocks(slab, height).fold(stack(&empty, 0..0), |top, block| {
+                        stack(top.matrix(), block).compressed()
+                    })
+                });
+            let merged = parts.into_iter().reduce(|a, b| merge(&a, &b, tolerance.clone()));
+            merged.expect("there are more rows than columns")
+        };
+        Ok(Self {
+            panel,
+            groups: problem.groups.to_vec(),
+            df: problem.df,
+            tss: if factors[cols] > 0.0 { norms[cols].powi(2) } else { 0.0 },
+            rounding: f64::EPSILON * (16.0 + (rows as f64).sqrt()),
+            noise,
+        })
+    }
+
+    pub fn columns(&self, groups: &[usize]) -> Vec<usize> {
+        groups.iter().flat_map(|&g| self.groups[g].clone()).collect()
+    }
+
+    /// Fits the given groups, which are in increasing order, by QR.
+    pub fn fit(&self, groups: &[usize]) -> Fit {
+        self.factor(&self.columns(groups)).0
+    }
+
+    /// Fits `columns`, and lists the positions of those that the earlier ones do not explain.
+    pub fn factor(&self, columns: &[usize]) -> (Fit, Vec<usize>) {
+        let mut panel = self.panel.select(columns.iter().copied());
+        let mut kept = Vec::with_capacity(columns.len());
+        // The error in the residual of a column: its own, and that of the columns which explain it.
+        let error = |panel: &Panel, j: usize, own: f64, kept: &[usize]| {
+            let slopes = panel.slopes(j, kept);
+            let noises = kept.iter().map(|&k| self.noise[columns[k]] + self.rounding);
+            own + self.rounding + noises.zip(slopes).map(|(e, b)| e * b.abs()).sum::<f64>()
+        };
+        let worst = columns.iter().fold(self.rounding, |worst, &j| self.noise[j].max(worst));
+        for (j, &column) in columns.iter().enumerate() {
+            let norm = panel.norm(j);
+            // Slopes cost as much as the fit, and would have to be vast to matter to a long residual.
+            let doubtful = norm < 1e9 * worst;
+            if kept.len() < self.df
+                && norm > RANK_TOLERANCE + self.noise[column]
+                && !(doubtful && norm <= error(&panel, j, self.noise[column], &kept))
+            {
+                panel.reflect(j, j + 1);
+                kept.push(j);
+            }
+        }
+        let error = error(&panel, columns.len(), self.noise[self.panel.cols()], &kept);
+        let exact = kept.len() == self.df || panel.rss().sqrt() <= error;
+        (Fit { rss: if exact { 0.0 } else { panel.rss() }, rank: kept.len(), error }, kept)
+    }
+
+    /// The largest RSS that ties with `fit`.
+    pub fn tie_limit(&self, fit: Fit) -> f64 {
+        // On ill-conditioned columns the bound on the error is far above the error itself, and
+        // would make ties of real differences.
+        let cap = TIE_TOLERANCE / 2.0 * fit.rss.sqrt() + 4.0 * self.rounding;
+        if fit.rss > 0.0 { widen(fit.rss, fit.error.min(cap)) } else { 0.0 }
+    }
+
+    /// Whether so small an RSS might be rounding error, which only a refit can tell.
+    pub fn may_be_exact(&self, rss: f64) -> bool {
+        rss.sqrt() <= (1e7 * (self.rounding + max_abs(&self.noise))).min(1e-3)
+    }
+
+    pub fn model(&self, groups: Vec<usize>, rss: f64, rank: usize) -> Model {
+        Model { groups, rss: rss * self.tss, rank }
+    }
+}
+
+fn merge(a: &Panel, b: &Panel, tolerance: Vec<f64>) -> Panel {
+    let columns = (0..=a.cols()).flat_map(|j| [a.residual(j), b.residual(j)]);
+    let matrix =
+        Matrix::from_vec(a.rows() + b.rows(), a.cols() + 1, columns.flatten().copied().collect());
+    Panel::new(matrix, tolerance).compressed()
+}
+
+/// The Euclidean norm, also of values whose squares underflow.
+fn norm(x: &[f64]) -> f64 {
+    let square = dot(x, x);
+    if square > 1e-280 || square.is_nan() {
+        return square.sqrt();
+    }
+    let largest = max_abs(x).max(f64::MIN_POSITIVE);
+    largest * x.iter().map(|x| (x / largest).powi(2)).sum::<f64>().sqrt()
+}
+
+fn check_shapes(problem: &Problem) -> Result<()> {
+    let invalid = |message: &str| Err(Error::Invalid(message.into()));
+    if problem.y.len() != problem.x.rows() {
+        return invalid("x and y must have the same number of rows");
+    }
+    let mut noises = problem.noise.iter().chain([&problem.y_noise]);
+    if problem.noise.len() != problem.x.cols() || noises.any(|noise| *noise < 0.0) {
+        return invalid("each column needs one noise level of zero or more");
+    }
+    if problem.noise.iter().chain([&problem.y_noise]).any(|noise| !noise.is_finite()) {
+        return Err(Error::NonFinite);
+    }
+    let follow =
+        |end, group: &Range<usize>| (group.start == end && group.end >= end).then_some(group.end);
+    if problem.groups.iter().try_fold(0, follow) != Some(problem.x.cols()) {
+        return invalid("the groups must be consecutive ranges that cover the columns");
+    }
+    Ok(())
+}
