@@ -10,8 +10,6 @@ use super::{Model, Problem};
 use crate::linalg::{Matrix, dot, max_abs};
 use crate::{Error, Result, runtime};
 
-/// A column of which the others leave less than this share is dependent.
-const RANK_TOLERANCE: f64 = 1e-10;
 /// Sums of squares that differ by a larger share never tie, unless both are next to zero.
 const TIE_TOLERANCE: f64 = 1e-10;
 /// Rows are compressed at least this many at a time.
@@ -25,8 +23,8 @@ pub struct Data {
     pub tss: f64,
     /// The relative error that the arithmetic here adds to a column.
     pub rounding: f64,
-    /// The relative error of each column and, last, of the outcome.
-    noise: Vec<f64>,
+    /// A longer residual could be rounding error only with absurdly large coefficients.
+    doubtful: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +38,12 @@ pub struct Fit {
 /// `rss` with its root moved up by `error`.
 pub fn widen(rss: f64, error: f64) -> f64 {
     (rss.sqrt() + error).powi(2)
+}
+
+pub fn sorted(groups: &[usize]) -> Vec<usize> {
+    let mut groups = groups.to_vec();
+    groups.sort_unstable();
+    groups
 }
 
 impl Data {
@@ -61,8 +65,6 @@ impl Data {
                 if real { (norm.recip(), noise / norm) } else { (0.0, 0.0) }
             })
             .unzip();
-        let tolerance: Vec<f64> =
-            noise[..cols].iter().map(|noise| RANK_TOLERANCE + noise).collect();
         let stack = |above: &Matrix, block: Range<usize>| {
             let mut values = Vec::with_capacity((above.rows() + block.len()) * (cols + 1));
             for (j, factor) in factors.iter().enumerate() {
@@ -71,7 +73,7 @@ impl Data {
                 values.extend(column(j)[block.clone()].iter().map(|x| x * factor));
             }
             let matrix = Matrix::from_vec(above.rows() + block.len(), cols + 1, values);
-            Panel::new(matrix, tolerance.clone())
+            Panel::new(matrix, noise.clone())
         };
         let empty = Matrix::zeros(0, cols + 1);
         let panel = if rows <= cols || cols > 32 * steps.pow(2) {
@@ -85,16 +87,17 @@ impl Data {
                         stack(top.matrix(), block).compressed()
                     })
                 });
-            let merged = parts.into_iter().reduce(|a, b| merge(&a, &b, tolerance.clone()));
+            let merged = parts.into_iter().reduce(|a, b| merge(&a, &b, noise.clone()));
             merged.expect("there are more rows than columns")
         };
+        let rounding = f64::EPSILON * (16.0 + (rows as f64).sqrt());
         Ok(Self {
             panel,
             groups: problem.groups.to_vec(),
             df: problem.df,
             tss: if factors[cols] > 0.0 { norms[cols].powi(2) } else { 0.0 },
-            rounding: f64::EPSILON * (16.0 + (rows as f64).sqrt()),
-            noise,
+            rounding,
+            doubtful: 1e9 * (rounding + max_abs(&noise)),
         })
     }
 
@@ -111,28 +114,29 @@ impl Data {
     pub fn factor(&self, columns: &[usize]) -> (Fit, Vec<usize>) {
         let mut panel = self.panel.select(columns.iter().copied());
         let mut kept = Vec::with_capacity(columns.len());
-        // The error in the residual of a column: its own, and that of the columns which explain it.
-        let error = |panel: &Panel, j: usize, own: f64, kept: &[usize]| {
-            let slopes = panel.slopes(j, kept);
-            let noises = kept.iter().map(|&k| self.noise[columns[k]] + self.rounding);
-            own + self.rounding + noises.zip(slopes).map(|(e, b)| e * b.abs()).sum::<f64>()
-        };
-        let worst = columns.iter().fold(self.rounding, |worst, &j| self.noise[j].max(worst));
-        for (j, &column) in columns.iter().enumerate() {
-            let norm = panel.norm(j);
-            // Slopes cost as much as the fit, and would have to be vast to matter to a long residual.
-            let doubtful = norm < 1e9 * worst;
-            if kept.len() < self.df
-                && norm > RANK_TOLERANCE + self.noise[column]
-                && !(doubtful && norm <= error(&panel, j, self.noise[column], &kept))
-            {
+        for j in 0..columns.len() {
+            if self.adds_rank(&panel, j, &kept) {
                 panel.reflect(j, j + 1);
                 kept.push(j);
             }
         }
-        let error = error(&panel, columns.len(), self.noise[self.panel.cols()], &kept);
+        let error = self.error(&panel, columns.len(), &kept);
         let exact = kept.len() == self.df || panel.rss().sqrt() <= error;
         (Fit { rss: if exact { 0.0 } else { panel.rss() }, rank: kept.len(), error }, kept)
+    }
+
+    /// Whether column `j` has more than rounding error left, now that `kept` are projected out.
+    pub fn adds_rank(&self, panel: &Panel, j: usize, kept: &[usize]) -> bool {
+        kept.len() < self.df
+            && panel.is_independent(j)
+            && (panel.norm(j) > self.doubtful || panel.norm(j) > self.error(panel, j, kept))
+    }
+
+    /// The error in the residual of column `j`: its own, and that of the columns which explain it.
+    fn error(&self, panel: &Panel, j: usize, kept: &[usize]) -> f64 {
+        let noise = |j: usize| panel.noise(j) + self.rounding;
+        let inherited = kept.iter().zip(panel.slopes(j, kept)).map(|(&k, b)| noise(k) * b.abs());
+        noise(j) + inherited.sum::<f64>()
     }
 
     /// The largest RSS that ties with `fit`.
@@ -143,9 +147,9 @@ impl Data {
         if fit.rss > 0.0 { widen(fit.rss, fit.error.min(cap)) } else { 0.0 }
     }
 
-    /// Whether so small an RSS might be rounding error, which only a refit can tell.
-    pub fn may_be_exact(&self, rss: f64) -> bool {
-        rss.sqrt() <= (1e7 * (self.rounding + max_abs(&self.noise))).min(1e-3)
+    /// Whether `groups`, whose RSS and rank another factorisation found, fit exactly.
+    pub fn is_exact(&self, groups: &[usize], rss: f64, rank: usize) -> bool {
+        rank >= self.df || (rss.sqrt() <= self.doubtful && self.fit(&sorted(groups)).rss == 0.0)
     }
 
     pub fn model(&self, groups: Vec<usize>, rss: f64, rank: usize) -> Model {
@@ -153,11 +157,11 @@ impl Data {
     }
 }
 
-fn merge(a: &Panel, b: &Panel, tolerance: Vec<f64>) -> Panel {
+fn merge(a: &Panel, b: &Panel, noise: Vec<f64>) -> Panel {
     let columns = (0..=a.cols()).flat_map(|j| [a.residual(j), b.residual(j)]);
     let matrix =
         Matrix::from_vec(a.rows() + b.rows(), a.cols() + 1, columns.flatten().copied().collect());
-    Panel::new(matrix, tolerance).compressed()
+    Panel::new(matrix, noise).compressed()
 }
 
 /// The Euclidean norm, also of values whose squares underflow.

@@ -39,6 +39,7 @@ impl Elimination {
         vectors.resize(3 * stride, 1.0);
         for j in 0..len {
             let column = &mut matrix[j * stride..][..len];
+            crate::runtime::checkpoint();
             fill(j, column);
             (vectors[j], vectors[stride + j]) = (target(j), column[j]);
         }

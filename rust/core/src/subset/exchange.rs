@@ -7,6 +7,7 @@
 use super::frame::Frame;
 use super::search::Worker;
 use crate::linalg::{Matrix, axpy};
+use crate::runtime;
 
 /// Fewer columns are searched in full in about the same time.
 const MIN_COLUMNS: usize = 20;
@@ -45,9 +46,8 @@ pub fn seed(worker: Worker, frame: &Frame, picks: usize) {
             best[size] = (sweep.rss(), sweep.columns(true).map(|j| frame.groups[j]).collect());
         }
     }
-    for (rss, groups) in best.iter().filter(|(_, groups)| !groups.is_empty()) {
-        worker.goal.consider(&frame.stem, groups, *rss);
-    }
+    best.retain(|(_, groups)| !groups.is_empty());
+    runtime::map(best, |(rss, groups)| worker.goal.consider(&frame.stem, &groups, rss));
 }
 
 impl Sweep {
@@ -91,7 +91,7 @@ impl Sweep {
     }
 
     fn toggle(&mut self, j: usize) {
-        crate::runtime::checkpoint();
+        runtime::checkpoint();
         let pivot = self.matrix.col(j).to_vec();
         let inverse = pivot[j].recip();
         let sign = if self.inside[j] { -1.0 } else { 1.0 };

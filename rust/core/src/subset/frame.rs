@@ -8,7 +8,8 @@
 use super::elimination::{Elimination, LANES};
 use super::goal::{Goal, Stem};
 use super::panel::Panel;
-use crate::linalg::{Matrix, add_columns, add_gram, dot};
+use crate::linalg::{Matrix, add_columns, add_gram};
+use crate::runtime;
 
 /// The relative change to a diagonal that outweighs the rounding in eliminating `len` columns.
 pub fn diagonal_margin(len: usize) -> f64 {
@@ -40,7 +41,7 @@ impl Frame {
     /// From a triangulated panel and its dual, which may overstate a loss of fit by `error`.
     pub fn new(stem: Stem, groups: Vec<usize>, full: &Panel, dual: &Panel, error: f64) -> Self {
         let margin = diagonal_margin(groups.len());
-        let explained = dot(full.explained(), full.explained());
+        let explained = full.explained_squares();
         let slack = error + margin * explained;
         let floor = full.rss() * (1.0 - 4.0 * f64::EPSILON) - slack;
         let (fixing, dropping) = (products(full, 1.0 - margin), products(dual, 1.0 + margin));
@@ -82,6 +83,7 @@ impl Frame {
         let (mut weights, mut inverse_pivots) = (vec![0.0; stride], vec![0.0; len]);
         let mut factor = vec![0.0; len * stride];
         for j in 0..len {
+            runtime::checkpoint();
             let (done, rest) = factor.split_at_mut(j * stride);
             let (column, first) = (&mut rest[..stride], j - j % LANES);
             column.copy_from_slice(self.dropping.column(j));

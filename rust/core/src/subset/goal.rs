@@ -66,7 +66,10 @@ impl<'a> Goal<'a> {
     }
 
     pub fn winner(data: &'a Data, max_size: usize, objective: Objective<'a>) -> Self {
-        let table = || Self::table(data.panel.cols().min(data.df));
+        let mut widths: Vec<usize> = data.groups.iter().map(|group| group.len()).collect();
+        widths.sort_unstable();
+        let max_rank = widths.iter().rev().take(max_size).sum::<usize>().min(data.df);
+        let table = || Self::table(max_rank);
         let goal = Self {
             max_size,
             objective: Some(objective),

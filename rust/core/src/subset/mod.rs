@@ -16,6 +16,7 @@ mod exchange;
 mod frame;
 mod goal;
 mod keys;
+mod node;
 mod panel;
 mod screen;
 mod search;

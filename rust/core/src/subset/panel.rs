@@ -6,6 +6,8 @@ use std::ops::Range;
 use crate::linalg::{Matrix, axpy, dot, dot_columns, simd};
 use crate::runtime;
 
+/// A column that began with unit norm is dependent if less than this, or than its noise, is left.
+const RANK_TOLERANCE: f64 = 1e-10;
 /// A reflection of fewer operations is not worth sharing between threads.
 const SHARED_WORK: usize = 1 << 20;
 
@@ -15,19 +17,19 @@ pub struct Panel {
     matrix: Matrix,
     /// Rows above this hold coordinates along the columns projected out. The rest are residuals.
     rank: usize,
-    /// A column whose residual has at most this norm is dependent.
-    tolerance: Vec<f64>,
+    /// The norm of the error that each column, and the outcome, came with.
+    noise: Vec<f64>,
 }
 
 impl Panel {
-    pub fn new(matrix: Matrix, tolerance: Vec<f64>) -> Self {
-        debug_assert_eq!(matrix.cols(), tolerance.len() + 1);
-        Self { matrix, rank: 0, tolerance }
+    pub fn new(matrix: Matrix, noise: Vec<f64>) -> Self {
+        debug_assert_eq!(matrix.cols(), noise.len());
+        Self { matrix, rank: 0, noise }
     }
 
     /// The number of columns, without the outcome.
     pub fn cols(&self) -> usize {
-        self.tolerance.len()
+        self.noise.len() - 1
     }
 
     /// The length of the residuals.
@@ -60,12 +62,16 @@ impl Panel {
     }
 
     pub fn is_independent(&self, j: usize) -> bool {
-        self.norm(j) > self.tolerance[j]
+        self.norm(j) > RANK_TOLERANCE + self.noise[j]
     }
 
-    /// For columns whose rank has already been decided.
-    pub fn assume_independent(&mut self) {
-        self.tolerance.fill(0.0);
+    pub fn noise(&self, j: usize) -> f64 {
+        self.noise[j]
+    }
+
+    /// Treats what is left of column `j` as rounding error.
+    pub fn discard(&mut self, j: usize) {
+        self.matrix.col_mut(j)[self.rank..].fill(0.0);
     }
 
     /// The residuals of some columns and of the outcome.
@@ -74,8 +80,8 @@ impl Panel {
         let mut values = Vec::with_capacity(self.rows() * (columns.len() + 1));
         columns.iter().for_each(|&j| values.extend_from_slice(self.residual(j)));
         values.extend_from_slice(self.outcome());
-        let tolerance = columns.iter().map(|&j| self.tolerance[j]).collect();
-        Self::new(Matrix::from_vec(self.rows(), columns.len() + 1, values), tolerance)
+        let noise = columns.iter().chain([&self.cols()]).map(|&j| self.noise[j]).collect();
+        Self::new(Matrix::from_vec(self.rows(), columns.len() + 1, values), noise)
     }
 
     /// Projects out those of `columns` that are independent.
@@ -99,10 +105,10 @@ impl Panel {
         if columns.len() != 1 {
             let mut part = self.select(columns);
             part.triangulate();
-            return dot(part.explained(), part.explained());
+            return part.explained_squares();
         }
         let norm = self.norm(columns.start);
-        if norm <= self.tolerance[columns.start] {
+        if norm <= RANK_TOLERANCE + self.noise[columns.start] {
             return 0.0;
         }
         (dot(self.residual(columns.start), self.outcome()) / norm).powi(2)
@@ -128,7 +134,7 @@ impl Panel {
             }
         }
         let entry = |i, j| self.matrix[(i, j)];
-        Self::new(Matrix::from_fn(self.rank, self.cols() + 1, entry), self.tolerance)
+        Self::new(Matrix::from_fn(self.rank, self.cols() + 1, entry), self.noise)
     }
 
     /// A triangulated panel of full rank as it was before, but in the fewest rows.
@@ -138,8 +144,13 @@ impl Panel {
     }
 
     /// The coordinates of the outcome along the columns projected out.
-    pub fn explained(&self) -> &[f64] {
+    fn explained(&self) -> &[f64] {
         &self.matrix.col(self.cols())[..self.rank]
+    }
+
+    /// What the columns projected out have taken off the RSS.
+    pub fn explained_squares(&self) -> f64 {
+        dot(self.explained(), self.explained())
     }
 
     /// The coefficients of column `j` on the columns `kept`, the first to have been projected out.
@@ -172,7 +183,7 @@ impl Panel {
             });
         }
         dual.col_mut(len).copy_from_slice(self.explained());
-        Self::new(dual, vec![0.0; len])
+        Self::new(dual, vec![0.0; len + 1])
     }
 
     /// Reflects the residual of column `j`, which is not zero, onto its first row, and applies the
@@ -204,6 +215,16 @@ impl Panel {
         column.fill(0.0);
         column[0] = diagonal;
     }
+}
+
+/// Ranges of the given lengths, end to end.
+pub fn consecutive(lengths: impl IntoIterator<Item = usize>) -> Vec<Range<usize>> {
+    let mut end = 0;
+    let next = |len| {
+        end += len;
+        end - len..end
+    };
+    lengths.into_iter().map(next).collect()
 }
 
 /// Adds `factor * normal * normal'column` to each column of `block`, from row `top` on.

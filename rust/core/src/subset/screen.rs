@@ -7,7 +7,7 @@
 
 use super::frame::diagonal_margin;
 use super::goal::{Addition, Stem};
-use super::panel::Panel;
+use super::node::Node;
 use super::search::Worker;
 use crate::linalg::{Matrix, add_gram, scale, simd};
 use crate::runtime;
@@ -32,15 +32,9 @@ struct Rest {
     target: Vec<f64>,
 }
 
-/// Offers what could matter among all additions of 1 to `picks` of `groups`, unless time runs out.
-pub fn search(
-    worker: Worker,
-    stem: &Stem,
-    panel: &Panel,
-    groups: &[usize],
-    picks: usize,
-    share: f64,
-) -> bool {
+/// Offers what could matter among all additions of 1 to `picks` free columns, unless time runs out.
+pub fn search(worker: Worker, node: &Node, picks: usize) -> bool {
+    let (Node { stem, panel, share, .. }, groups) = (node, &node.groups()[..]);
     let len = groups.len();
     let mut unit = panel.matrix().clone();
     (0..len).for_each(|j| scale(panel.norm(j).recip(), unit.col_mut(j)));
@@ -58,7 +52,7 @@ pub fn search(
         return false;
     }
     if picks < MAX_PICKS {
-        worker.finish(share);
+        worker.finish(*share);
         return true;
     }
     let task = |firsts: std::ops::Range<usize>| {
@@ -69,7 +63,7 @@ pub fn search(
         done
     };
     // Below the root the threads are already busy with other subtrees.
-    let size = if share < 1.0 { len } else { len.div_ceil(64) };
+    let size = if *share < 1.0 { len } else { len.div_ceil(64) };
     runtime::map(runtime::blocks(0..len, size), task).into_iter().all(|done| done)
 }
 

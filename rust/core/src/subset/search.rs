@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use super::goal::{Goal, Stem};
+use super::node::Node;
 use super::stepwise::Forward;
 use super::{Control, Progress, tree};
 use crate::runtime;
@@ -34,19 +35,17 @@ impl<'a> Search<'a> {
 
     pub fn run(&self, goal: &Goal) {
         // Every size gets a model before the clock is first read.
-        let seed = || {
-            let mut forward = Forward::new(goal.data, goal.data.panel.clone());
-            goal.offer(&Stem::default(), &[], 0.0);
-            for _ in 0..goal.max_size {
-                forward.step();
-                goal.offer(&Stem::default(), forward.chosen(), 0.0);
-            }
-        };
-        seed();
+        let mut forward = Forward::new(goal.data);
+        (0..goal.max_size).for_each(|_| _ = forward.step());
+        let path = forward.into_order();
+        runtime::map(0..=goal.max_size, |size| goal.offer(&Stem::default(), &path[..size], 0.0));
+        let root = Node::root(goal);
         if rayon::current_thread_index().is_some() && rayon::current_num_threads() > 1 {
-            rayon::scope(|scope| tree::search(Worker { goal, search: self, scope: Some(scope) }));
+            rayon::scope(|scope| {
+                tree::search(Worker { goal, search: self, scope: Some(scope) }, root)
+            });
         } else {
-            tree::search(Worker { goal, search: self, scope: None });
+            tree::search(Worker { goal, search: self, scope: None }, root);
         }
     }
 }

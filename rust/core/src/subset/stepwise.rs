@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::data::Data;
-use super::panel::Panel;
+use super::data::{Data, Fit, sorted};
+use super::panel::{Panel, consecutive};
 use super::{Model, Problem, Ranking};
 use crate::{Result, runtime};
 
@@ -18,18 +18,29 @@ pub enum Direction {
 /// Going backward, groups that earlier ones explain leave first.
 pub fn stepwise(problem: &Problem, direction: Direction, max_size: usize) -> Result<Vec<Ranking>> {
     let max_size = max_size.min(problem.groups.len());
-    let sizes = "lower max_size";
-    crate::check_size("the list of models", max_size, max_size / 2, sizes)?;
-    let path = match direction {
-        Direction::Forward => forward(&Data::new(problem, max_size.isqrt())?, max_size),
+    crate::check_size("the list of models", max_size, max_size / 2, "lower max_size")?;
+    let (data, steps);
+    match direction {
+        Direction::Forward => (data, steps) = (Data::new(problem, max_size.isqrt())?, None),
         Direction::Backward => {
             problem.check_columns("backward selection")?;
-            backward(&Data::new(problem, problem.x.cols())?, max_size)
+            data = Data::new(problem, problem.x.cols())?;
+            steps = Some(backward(&data));
         }
+    }
+    // Backward selection's models are nested too, so one QR in reverse order fits them all.
+    let mut forward = Forward::new(&data);
+    let ranking = |size: usize| {
+        let tied = match &steps {
+            None => size > 0 && forward.step(),
+            Some(steps) => {
+                steps[..size].last().into_iter().for_each(|&(group, _)| forward.add(group));
+                steps.get(size).is_some_and(|&(_, tied)| tied)
+            }
+        };
+        Ranking { models: vec![forward.model()], proved: false, lower_bound: 0.0, tied }
     };
-    let ranking =
-        |(model, tied)| Ranking { models: vec![model], proved: false, lower_bound: 0.0, tied };
-    Ok(path.into_iter().map(ranking).collect())
+    Ok((0..=max_size).map(ranking).collect())
 }
 
 /// Forward selection, one step at a time.
@@ -38,122 +49,106 @@ pub struct Forward<'a> {
     panel: Panel,
     chosen: Vec<usize>,
     free: Vec<usize>,
+    /// The columns that have been projected out.
+    kept: Vec<usize>,
     exact: bool,
 }
 
 impl<'a> Forward<'a> {
-    pub fn new(data: &'a Data, panel: Panel) -> Self {
-        let free = (0..data.groups.len()).collect();
-        Self { data, panel, chosen: Vec::new(), free, exact: data.tss == 0.0 }
+    pub fn new(data: &'a Data) -> Self {
+        let (panel, free) = (data.panel.clone(), (0..data.groups.len()).collect());
+        Self { data, panel, chosen: Vec::new(), free, kept: Vec::new(), exact: data.tss == 0.0 }
     }
 
-    pub fn chosen(&self) -> &[usize] {
-        &self.chosen
+    /// The groups in the order in which they entered.
+    pub fn into_order(self) -> Vec<usize> {
+        self.chosen
     }
 
-    /// Adds a group, and says whether another would have done as well.
+    /// Adds the best group, and says whether another would have done as well.
     pub fn step(&mut self) -> bool {
-        let columns = |i: usize| self.data.groups[self.free[i]].clone();
-        let equals = if self.exact {
-            (0..self.free.len()).collect()
-        } else {
+        let data = self.data;
+        let equals = loop {
+            if self.exact {
+                break (0..self.free.len()).collect();
+            }
+            let columns = |i: usize| data.groups[self.free[i]].clone();
             let gains = gains(&self.panel, self.free.len(), columns);
-            equal_to(gains.iter().copied().fold(0.0, f64::max), &gains, self.data, self.panel.rss())
+            let most = gains.iter().copied().fold(0.0, f64::max);
+            let equals = equal_to(most, &gains, data, self.panel.rss());
+            // Noise inherited from other columns is too dear to work out for all but the winner.
+            let spurious = |&j: &usize| {
+                self.panel.is_independent(j) && !data.adds_rank(&self.panel, j, &self.kept)
+            };
+            match columns(equals[0]).find(spurious) {
+                Some(j) => self.panel.discard(j),
+                None => break equals,
+            }
         };
-        self.panel.project_out(columns(equals[0]));
-        self.chosen.push(self.free.remove(equals[0]));
-        self.exact =
-            self.exact || is_exact(self.data, &self.chosen, self.panel.rss(), self.panel.rank());
+        self.add(self.free[equals[0]]);
         equals.len() > 1
+    }
+
+    fn add(&mut self, group: usize) {
+        for j in self.data.groups[group].clone() {
+            if self.data.adds_rank(&self.panel, j, &self.kept) {
+                self.panel.reflect(j, 0);
+                self.kept.push(j);
+            }
+        }
+        self.free.retain(|&other| other != group);
+        self.chosen.push(group);
+        self.exact =
+            self.exact || self.data.is_exact(&self.chosen, self.panel.rss(), self.kept.len());
     }
 
     fn model(&self) -> Model {
         let rss = if self.exact { 0.0 } else { self.panel.rss() };
-        self.data.model(sorted(&self.chosen), rss, self.panel.rank().min(self.data.df))
+        self.data.model(sorted(&self.chosen), rss, self.kept.len())
     }
 }
 
-fn forward(data: &Data, max_size: usize) -> Vec<(Model, bool)> {
-    let mut forward = Forward::new(data, data.panel.clone());
-    let mut path = vec![(forward.model(), false)];
-    for _ in 0..max_size {
-        let tied = forward.step();
-        path.push((forward.model(), tied));
-    }
-    path
-}
-
-fn backward(data: &Data, max_size: usize) -> Vec<(Model, bool)> {
+/// The groups from the last to leave to the first, each with whether it had an equal.
+fn backward(data: &Data) -> Vec<(usize, bool)> {
     let mut groups: Vec<usize> = (0..data.groups.len()).collect();
-    let (mut path, mut tied) = (Vec::new(), false);
-    let mut record = |groups: &[usize], rss, rank, tied| {
-        if groups.len() <= max_size {
-            path.push((data.model(groups.to_vec(), rss, rank), tied));
-        }
-    };
+    let mut steps = Vec::with_capacity(groups.len());
+    let alone: Vec<usize> = groups.iter().map(|&g| data.fit(&[g]).rank).collect();
     // While groups overlap there is no dual basis, and the cost of dropping one needs a refit.
-    let (fit, spans) = loop {
-        let (fit, spans, overlap) = independent_columns(data, &groups);
-        if !overlap {
-            break (fit, spans);
+    let spans = loop {
+        let (fit, spans) = independent_columns(data, &groups);
+        if groups.iter().map(|&g| alone[g]).sum::<usize>() <= fit.rank {
+            break spans;
         }
         let idle: Vec<usize> = (0..groups.len()).filter(|&i| spans[i].is_empty()).collect();
-        let drops = if idle.is_empty() {
+        steps.extend(idle.iter().rev().map(|&i| (groups.remove(i), true)));
+        if idle.is_empty() {
             let without = |i: usize| data.fit(&[&groups[..i], &groups[i + 1..]].concat()).rss;
-            let rss = runtime::map(0..groups.len(), without);
-            let equals = cheapest(&rss, data, fit.rss);
-            vec![(equals[equals.len() - 1], equals.len() > 1)]
-        } else {
-            idle.into_iter().rev().map(|i| (i, true)).collect()
-        };
-        for (i, equal) in drops {
-            record(&groups, fit.rss, fit.rank, tied);
-            groups.remove(i);
-            tied = equal;
+            let (i, tied) = last_cheapest(&runtime::map(0..groups.len(), without), data, 0.0);
+            steps.push((groups.remove(i), tied));
         }
     };
     let mut ranges = consecutive(spans.iter().map(Vec::len));
     let mut panel = data.panel.select(spans.concat());
-    panel.assume_independent();
-    panel.triangulate();
-    let (mut dual, mut exact) = (panel.dual(), fit.rss == 0.0);
-    loop {
-        let rss = panel.rss() + dual.explained().iter().map(|z| z * z).sum::<f64>();
-        exact = exact && is_exact(data, &groups, rss, dual.rows());
-        record(&groups, if exact { 0.0 } else { rss }, dual.rows(), tied);
-        if groups.is_empty() {
-            break;
-        }
-        let equals = cheapest(&gains(&dual, groups.len(), |i| ranges[i].clone()), data, rss);
-        let last = equals[equals.len() - 1];
-        dual.project_out(ranges.remove(last));
-        groups.remove(last);
-        tied = equals.len() > 1;
+    (0..panel.cols()).for_each(|j| panel.reflect(j, j + 1));
+    let mut dual = panel.dual();
+    while !groups.is_empty() {
+        let losses = gains(&dual, groups.len(), |i| ranges[i].clone());
+        let (i, tied) = last_cheapest(&losses, data, panel.rss() + dual.explained_squares());
+        dual.project_out(ranges.remove(i));
+        steps.push((groups.remove(i), tied));
     }
-    path.reverse();
-    path
+    steps.reverse();
+    steps
 }
 
-/// The fit of `groups`, the columns of each that add to it, and whether one group repeats part of
-/// what others span.
-fn independent_columns(data: &Data, groups: &[usize]) -> (super::data::Fit, Vec<Vec<usize>>, bool) {
+/// The fit of `groups`, and the columns of each that add to it.
+fn independent_columns(data: &Data, groups: &[usize]) -> (Fit, Vec<Vec<usize>>) {
     let columns = data.columns(groups);
     let (fit, kept) = data.factor(&columns);
     let kept: Vec<usize> = kept.iter().map(|&k| columns[k]).collect();
     let span =
         |&g: &usize| data.groups[g].clone().filter(|j| kept.binary_search(j).is_ok()).collect();
-    let alone: usize = groups.iter().map(|&g| data.fit(&[g]).rank).sum();
-    (fit, groups.iter().map(span).collect(), alone > fit.rank)
-}
-
-/// Ranges of the given lengths, end to end.
-pub fn consecutive(lengths: impl IntoIterator<Item = usize>) -> Vec<Range<usize>> {
-    let mut end = 0;
-    let next = |len| {
-        end += len;
-        end - len..end
-    };
-    lengths.into_iter().map(next).collect()
+    (fit, groups.iter().map(span).collect())
 }
 
 fn gains(panel: &Panel, count: usize, columns: impl Fn(usize) -> Range<usize> + Sync) -> Vec<f64> {
@@ -161,9 +156,11 @@ fn gains(panel: &Panel, count: usize, columns: impl Fn(usize) -> Range<usize> + 
     runtime::tabulate(count, work, || (), |(), i| panel.gain(columns(i)))
 }
 
-fn cheapest(costs: &[f64], data: &Data, rss: f64) -> Vec<usize> {
-    let least = costs.iter().copied().fold(f64::INFINITY, f64::min);
-    equal_to(least, costs, data, rss + least)
+/// The last of the smallest `losses` from an RSS, and whether there are several.
+fn last_cheapest(losses: &[f64], data: &Data, rss: f64) -> (usize, bool) {
+    let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
+    let equals = equal_to(least, losses, data, rss + least);
+    (equals[equals.len() - 1], equals.len() > 1)
 }
 
 /// The positions of the `changes` to an RSS that rounding cannot tell from `best`, one of them.
@@ -173,14 +170,4 @@ fn equal_to(best: f64, changes: &[f64], data: &Data, rss: f64) -> Vec<usize> {
     // NaN counts as equal, so that the list is never empty.
     let differs = |change: f64| (change - best).abs() > tolerance;
     (0..changes.len()).filter(|&i| !differs(changes[i])).collect()
-}
-
-fn is_exact(data: &Data, groups: &[usize], rss: f64, rank: usize) -> bool {
-    rank >= data.df || (data.may_be_exact(rss) && data.fit(&sorted(groups)).rss == 0.0)
-}
-
-fn sorted(groups: &[usize]) -> Vec<usize> {
-    let mut groups = groups.to_vec();
-    groups.sort_unstable();
-    groups
 }

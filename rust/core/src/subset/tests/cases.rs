@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::linalg::{Matrix, axpy, dot, orthonormalize, scale, sum};
-use crate::subset::stepwise::consecutive;
+use crate::subset::panel::consecutive;
 use crate::subset::{Model, Problem};
 use crate::testing::normal_matrix;
 

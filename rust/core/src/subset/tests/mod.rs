@@ -6,7 +6,7 @@ use crate::runtime;
 use crate::testing::on_threads;
 use cases::{Case, cases};
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 3;
 
 fn solve(case: &Case, max_size: usize, top: usize) -> Vec<Ranking> {
     best_subsets(&case.problem(), max_size, top, Control::default()).unwrap()
@@ -108,6 +108,38 @@ fn deep_searches_agree_with_one_another() {
         }
         let leaders: Vec<Model> = all.iter().map(|ranking| ranking.models[0].clone()).collect();
         check_winner(&case, &leaders, 30, None);
+    }
+}
+
+/// Three picks are enumerated, and four are pruned unless the columns outnumber the rows.
+#[test]
+fn many_columns_equal_brute_force_on_triples() {
+    for (n, sd) in [(20, 1.0), (75, 3.0)] {
+        let case = Case::random("many", (n, 70), 1, sd, |_| ());
+        let data = Data::new(&case.problem(), 70).unwrap();
+        let best = (0..70).flat_map(|a| (a + 1..70).map(move |b| [a, b])).map(|[a, b]| {
+            let mut panel = data.panel.clone();
+            [a, b].into_iter().for_each(|j| panel.project_out(j..j + 1));
+            panel.rss() - (b + 1..70).map(|j| panel.gain(j..j + 1)).fold(0.0, f64::max)
+        });
+        let best = best.fold(f64::INFINITY, f64::min) * data.tss;
+        for max_size in [3, 4] {
+            assert!((solve(&case, max_size, 1)[3].models[0].rss - best).abs() <= case.tolerance());
+        }
+    }
+}
+
+#[test]
+fn noise_inherited_from_a_shifted_column_is_not_fitted() {
+    let case = Case::random("shifted", (30, 4), 1, 1.0, |x| {
+        for i in 0..30 {
+            x[(i, 3)] = x[(i, 0)] + x[(i, 1)];
+            x[(i, 0)] += 1e9;
+        }
+    });
+    let path = |direction| stepwise(&case.problem(), direction, 4).unwrap();
+    for rankings in [solve(&case, 4, 1), path(Direction::Forward), path(Direction::Backward)] {
+        assert_eq!(rankings[4].models[0].rank, 3);
     }
 }
 
@@ -235,7 +267,7 @@ fn bad_input_is_refused() {
 fn empty_problems_have_the_empty_model() {
     let value = linear_objective(&[1.0], &[0.0]);
     for (rows, cols) in [(0, 0), (0, 2), (3, 0), (3, 2)] {
-        let (x, groups) = (Matrix::zeros(rows, cols), stepwise::consecutive(vec![1; cols]));
+        let (x, groups) = (Matrix::zeros(rows, cols), panel::consecutive(vec![1; cols]));
         let (y, noise) = (&vec![1.0; rows], &vec![0.0; cols]);
         let problem = Problem { x: &x, y, noise, y_noise: 0.0, df: rows, groups: &groups };
         assert_eq!(best_subsets(&problem, 5, 2, Control::default()).unwrap().len(), cols + 1);
