@@ -149,7 +149,9 @@ impl Data {
 
     /// Whether `groups`, whose RSS and rank another factorisation found, fit exactly.
     pub fn is_exact(&self, groups: &[usize], rss: f64, rank: usize) -> bool {
-        rank >= self.df || (rss.sqrt() <= self.doubtful && self.fit(&sorted(groups)).rss == 0.0)
+        // Only a refit can tell, but most residuals are far too long to need one.
+        let small = rss.sqrt() <= self.doubtful.min(1e-3);
+        rank >= self.df || (small && self.fit(&sorted(groups)).rss == 0.0)
     }
 
     pub fn model(&self, groups: Vec<usize>, rss: f64, rank: usize) -> Model {
