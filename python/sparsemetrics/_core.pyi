@@ -1,6 +1,6 @@
 """The Rust core. Records are read by attribute; `rust/bindings` gives their fields."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
 import numpy as np
@@ -13,8 +13,12 @@ _Within: TypeAlias = tuple[_Floats, bool, FixedEffects | None]
 _Data: TypeAlias = tuple[_Floats | _Sparse, _Floats, _Floats, FixedEffects | None]
 _Clusters: TypeAlias = tuple[_Codes, int] | None
 _Fits: TypeAlias = tuple[Any, ...]
+_Moments: TypeAlias = tuple[float, _Floats, _Floats]
+_Ranked: TypeAlias = tuple[list[tuple[list[int], float, int]], bool, float, bool]
 
 MAX_MATRIX_BYTES: float
+MAX_SUBSET_COLUMNS: int
+MAX_SUBSET_SIZE: int
 VERSION: str
 
 class NonFinite(ValueError): ...
@@ -61,3 +65,18 @@ def plugin(
     rule: object,
     threads: int,
 ) -> list[tuple[_Fits, int, bool]]: ...
+def half_samples(
+    data: _Data, objective: object, plan: object, watch: Callable[[float], None] | None, threads: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp], _Floats]: ...
+def best_subsets(search: object, top: int) -> list[_Ranked]: ...
+def stepwise(search: object, forward: bool) -> list[_Ranked]: ...
+def best_model(
+    search: object,
+    slope: Sequence[float],
+    offset: Sequence[float],
+    pricing: tuple[Sequence[float], float, float] | None,
+) -> _Ranked: ...
+def moments(
+    x: _Floats, y: _Floats, weights: _Floats, folds: tuple[_Codes, int], threads: int
+) -> list[_Moments | None]: ...
+def merge_moments(a: _Moments, b: _Moments) -> _Moments: ...

@@ -4,8 +4,11 @@
 mod algebra;
 mod convert;
 mod fits;
+mod moments;
 mod penalized;
 mod run;
+mod stability;
+mod subsets;
 
 use pyo3::prelude::*;
 
@@ -21,9 +24,19 @@ mod _core {
     use crate::penalized::{cross_validate, leave_one_out, path, plugin, spend};
     #[pymodule_export]
     use crate::run::{NonFinite, Separated};
+    #[pymodule_export]
+    use crate::{
+        moments::{merge_moments, moments},
+        stability::half_samples,
+        subsets::{best_model, best_subsets, stepwise},
+    };
 
     #[pymodule_export]
     const MAX_MATRIX_BYTES: f64 = sparsemetrics_core::MAX_MATRIX_BYTES;
+    #[pymodule_export]
+    const MAX_SUBSET_SIZE: usize = sparsemetrics_core::subset::MAX_SIZE;
+    #[pymodule_export]
+    const MAX_SUBSET_COLUMNS: usize = sparsemetrics_core::subset::MAX_COLUMNS;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

@@ -37,7 +37,7 @@ pub struct Objective<'py> {
 }
 
 impl Objective<'_> {
-    fn net(&self) -> PyResult<ElasticNet<'_>> {
+    pub fn net(&self) -> PyResult<ElasticNet<'_>> {
         let Self { logit, l1_ratio, standardize, intercept, .. } = *self;
         Ok(ElasticNet {
             family: family(logit),
@@ -48,7 +48,7 @@ impl Objective<'_> {
         })
     }
 
-    fn work(&self, x: &Design, levels: usize) -> f64 {
+    pub fn work(&self, x: &Design, levels: usize) -> f64 {
         work(x, levels) * if self.logit { 8.0 } else { 1.0 }
     }
 }

@@ -3,7 +3,8 @@
 use pyo3::create_exception;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use sparsemetrics_core::{Error, Result, runtime};
+use sparsemetrics_core::runtime::{self, Progress};
+use sparsemetrics_core::{Error, Result};
 
 create_exception!(sparsemetrics._core, NonFinite, PyValueError, "The data are not all finite.");
 create_exception!(
@@ -20,8 +21,25 @@ pub fn compute<T: Send>(
     work: f64,
     job: impl FnOnce() -> Result<T> + Send,
 ) -> PyResult<T> {
-    let poll = || Python::attach(|py| py.check_signals());
-    py.detach(|| runtime::run(threads, work, poll, job))?.map_err(raise)
+    compute_watched(py, threads, work, None, |_| job())
+}
+
+/// As [`compute`], calling `watch` now and then with the share of the job that is done.
+pub fn compute_watched<T: Send>(
+    py: Python,
+    threads: usize,
+    work: f64,
+    watch: Option<Py<PyAny>>,
+    job: impl FnOnce(&Progress) -> Result<T> + Send,
+) -> PyResult<T> {
+    let progress = Progress::default();
+    let poll = || {
+        Python::attach(|py| {
+            py.check_signals()?;
+            watch.iter().try_for_each(|watch| watch.call1(py, (progress.share(),)).map(drop))
+        })
+    };
+    py.detach(|| runtime::run(threads, work, poll, || job(&progress)))?.map_err(raise)
 }
 
 pub fn raise(error: Error) -> PyErr {

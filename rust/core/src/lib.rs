@@ -18,6 +18,7 @@ pub mod plugin;
 
 pub mod cv;
 pub mod sandwich;
+pub mod stability;
 
 #[cfg(test)]
 mod testing;

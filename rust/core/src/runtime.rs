@@ -1,4 +1,4 @@
-//! Threads, cancellation and random streams.
+//! Threads, cancellation, progress and random streams.
 //!
 //! Each calling thread owns a private pool. Rayon's global pool hangs after `fork`, and a shared
 //! pool would let one call's Ctrl-C wait behind another call's work. Because a pool serves one job
@@ -11,7 +11,7 @@
 use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -30,6 +30,22 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 thread_local! {
     static POOL: Cell<Option<Pool>> = const { Cell::new(None) };
     static CANCEL: OnceCell<Arc<AtomicBool>> = const { OnceCell::new() };
+}
+
+/// The estimated share of a job that is done, for another thread to read.
+#[derive(Debug, Default)]
+pub struct Progress(AtomicU64);
+
+impl Progress {
+    const WHOLE: f64 = (1u64 << 60) as f64;
+
+    pub fn share(&self) -> f64 {
+        (self.0.load(Ordering::Relaxed) as f64 / Self::WHOLE).min(1.0)
+    }
+
+    pub fn advance(&self, share: f64) {
+        self.0.fetch_add((share * Self::WHOLE) as u64, Ordering::Relaxed);
+    }
 }
 
 /// The payload with which a cancelled job unwinds.

@@ -185,6 +185,11 @@ impl Cholesky {
         solve_lower(self.lower.view(), rhs);
     }
 
+    /// Overwrites `rhs` with `L'⁻¹ rhs`. Read backwards, that triangle is a lower one.
+    pub fn backward_many(&self, rhs: ndarray::ArrayViewMut2<f64>) {
+        solve_lower(self.lower.view().t().slice(s![..;-1, ..;-1]), rhs.slice_move(s![..;-1, ..]));
+    }
+
     /// `L⁻¹`
     pub fn inverse_lower(&self) -> Matrix {
         let mut inverse = Matrix::from_fn(self.len(), self.len(), |i, j| f64::from(i == j));

@@ -219,11 +219,21 @@ impl Square {
     }
 
     /// Applies `update` to the first `count` columns, which touches `entries` scattered entries.
-    fn update_columns(&mut self, count: usize, entries: usize, update: impl Fn(usize, &mut [f64]) + Sync) {
+    fn update_columns(
+        &mut self,
+        count: usize,
+        entries: usize,
+        update: impl Fn(usize, &mut [f64]) + Sync,
+    ) {
         let (stride, len) = (self.room.rows.max(1), self.len);
         let size = runtime::task_len(count, 32.0 * entries as f64);
-        runtime::map(self.room.data[..count * stride].chunks_mut(size * stride).enumerate(), |(task, part)| {
-            part.chunks_exact_mut(stride).zip(task * size..).for_each(|(column, j)| update(j, &mut column[..len]));
-        });
+        runtime::map(
+            self.room.data[..count * stride].chunks_mut(size * stride).enumerate(),
+            |(task, part)| {
+                part.chunks_exact_mut(stride)
+                    .zip(task * size..)
+                    .for_each(|(column, j)| update(j, &mut column[..len]));
+            },
+        );
     }
 }

@@ -6,7 +6,7 @@
 
 use ndarray::{ArrayView2, s};
 
-use super::{Cholesky, Matrix, axpy, dot, dot_columns, gram_of, product, scale};
+use super::{Cholesky, Matrix, axpy, dot, dot_columns, gram_of, scale};
 use crate::runtime;
 
 /// A column of which the earlier ones leave less than this share is dependent.
@@ -27,8 +27,7 @@ pub struct Qr {
 pub fn orthonormalize(mut a: Matrix, noise: &[f64]) -> Qr {
     let (mut factor, norms) = gram_factor(a.view());
     let mut kept: Vec<usize> = (0..a.cols()).collect();
-    let mut inverse = factor.inverse_lower();
-    let mut inflation = worst_inflation(&inverse, &norms);
+    let mut inflation = worst_inflation(&factor.inverse_lower(), &norms);
     // Noise reaches a later column multiplied by at most the root of the inflation.
     let noisy =
         noise.iter().zip(&norms).any(|(noise, norm)| noise * inflation.sqrt() >= 1e-3 * norm);
@@ -36,16 +35,18 @@ pub fn orthonormalize(mut a: Matrix, noise: &[f64]) -> Qr {
         factor = householder_factor(a.view());
         kept = drop_dependent(&mut factor, &norms, noise);
         a.retain(&kept);
-        inverse = factor.inverse_lower();
         inflation = f64::INFINITY;
     }
     factor.forward_many(a.view_mut().reversed_axes());
+    let mut r_inverse = Matrix::from_fn(kept.len(), kept.len(), |i, j| f64::from(i == j));
     if inflation > ONE_ROUND_INFLATION {
         let (second, _) = gram_factor(a.view());
         second.forward_many(a.view_mut().reversed_axes());
-        inverse = product(second.inverse_lower().view(), inverse.view());
+        second.backward_many(r_inverse.view_mut());
     }
-    Qr { q: a, r_inverse: Matrix::from_view(inverse.view().t()), kept }
+    // Solving for each column keeps `r r_inverse` close to the identity, as coefficients need.
+    factor.backward_many(r_inverse.view_mut());
+    Qr { q: a, r_inverse, kept }
 }
 
 fn gram_factor(a: ArrayView2<f64>) -> (Cholesky, Vec<f64>) {
@@ -129,6 +130,7 @@ fn drop_dependent(factor: &mut Cholesky, norms: &[f64], noise: &[f64]) -> Vec<us
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::linalg::product;
     use crate::testing::{assert_close, normal_matrix, on_threads};
 
     fn check(a: &Matrix, expected: &[usize], tolerance: f64) {

@@ -287,16 +287,6 @@ impl Problem for Rows<'_> {
             self.batch = (accepted + BATCH / 2).min(BATCH);
             spare = attempt.gradients;
             done.extend(solutions.into_iter().take(accepted));
-            if std::env::var_os("SPM_DEBUG").is_some() {
-                eprintln!(
-                    "done {} of batch {} W {} A {} urgent {}",
-                    done.len(),
-                    batch.len(),
-                    self.members().len(),
-                    self.anchor.solution.coef.len(),
-                    urgent.len()
-                );
-            }
         }
         if levels.last() == Some(&0.0) {
             let local = penalty.select(self.members());

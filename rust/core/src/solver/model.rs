@@ -61,7 +61,8 @@ impl<'a> Model<'a> {
     pub fn remove(&mut self, leaving: &[bool]) {
         let len = self.len() - leaving.iter().filter(|&&leaves| leaves).count();
         let holes = (0..len.min(leaving.len())).filter(|&k| leaving[k]);
-        let moves: Vec<(usize, usize)> = (len..leaving.len()).filter(|&k| !leaving[k]).zip(holes).collect();
+        let moves: Vec<(usize, usize)> =
+            (len..leaving.len()).filter(|&k| !leaving[k]).zip(holes).collect();
         self.active.renumber(leaving, &moves);
         self.pack.shrink(len, &moves);
         self.gram.iter_mut().for_each(|gram| gram.matrix.shrink(len, &moves));

@@ -27,10 +27,10 @@ mod tree;
 mod walk;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::linalg::Matrix;
+use crate::runtime::Progress;
 use crate::{Error, Result};
 use data::Data;
 use goal::Goal;
@@ -108,22 +108,6 @@ pub struct Objective<'a> {
 pub struct Control<'a> {
     pub time_limit: Option<Duration>,
     pub progress: Option<&'a Progress>,
-}
-
-/// The estimated share of a search that is done, for another thread to read.
-#[derive(Debug, Default)]
-pub struct Progress(AtomicU64);
-
-impl Progress {
-    const WHOLE: f64 = (1u64 << 60) as f64;
-
-    pub fn share(&self) -> f64 {
-        (self.0.load(Ordering::Relaxed) as f64 / Self::WHOLE).min(1.0)
-    }
-
-    fn advance(&self, share: f64) {
-        self.0.fetch_add((share * Self::WHOLE) as u64, Ordering::Relaxed);
-    }
 }
 
 impl Problem<'_> {
