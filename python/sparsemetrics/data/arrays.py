@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .block import Block, Floats, Numbered
+from .checks import count
 from .encoder import Encoder
 from .factor import Factor
 from .formula import column_terms
-from .frame import Frame, is_frame, pandas_index
+from .frame import Frame, is_frame, is_real, pandas_index
 
 #: Row numbers are 32-bit in sparse matrices and factors.
 MOST_ROWS = 2**31 - 2
@@ -30,10 +32,7 @@ def as_block(
             return Block(matrix, Numbered(prefix, matrix.shape[1])), None
     array = as_floats(value, label)
     if array.ndim == 1:
-        name = getattr(value, "name", None)
-        return Block(
-            array[:, None], [name] if name and isinstance(name, str) else Numbered(prefix, 1)
-        ), None
+        return Block(array[:, None], [name_of(value, f"{prefix}0")]), None
     if array.ndim != 2:
         raise ValueError(f"{label} must have rows and columns, but its shape is {array.shape}.")
     return Block(array, Numbered(prefix, array.shape[1])), None
@@ -44,18 +43,13 @@ def as_floats(value: Any, label: str) -> Floats:
         return value
     if value is None:
         raise TypeError(f"{label} is required.")
-    if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(np.float64).filled(np.nan)
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{label} is not a rectangular array of numbers.") from error
+    array = _as_array(value, label)
     if array.dtype.kind in "OSUT" and array.ndim:
         frame = Frame({label: array.ravel()})
         numbers = frame.numbers(label)
         if numbers is None:
             frame.variable(label)
-            example = next(x for x in frame.factor(label).levels if not isinstance(x, (int, float)))
+            example = next(x for x in frame.factor(label).levels if not is_real(x))
             raise ValueError(f"{label} must hold numbers, but it holds {example!r}.")
         return numbers.reshape(array.shape)
     if array.dtype.kind not in "fiub":
@@ -70,12 +64,9 @@ def as_vector(value: Any, label: str) -> Floats:
 
 def as_factor(value: Any, label: str) -> Factor:
     """Labels of any type, of which none is missing."""
-    name = getattr(value, "name", None)
     keep_type = pandas_index(value) is not None and value.ndim == 1
-    factor = Factor.of(
-        name if name and isinstance(name, str) else label,
-        value if keep_type else _flat(np.asarray(value), label),
-    )
+    labels = value if keep_type else _flat(_as_array(value, label), label)
+    factor = Factor.of(name_of(value, label), labels)
     if factor.codes.min(initial=0) < 0:
         raise ValueError(
             f"{label} has a missing value in row {factor.codes.argmin()} (rows count from 0)."
@@ -83,18 +74,28 @@ def as_factor(value: Any, label: str) -> Factor:
     return factor
 
 
-def check_rows(sizes: dict[str, int], inputs: dict[str, Any]) -> None:
-    """All inputs must have as many rows as the first, and pandas ones the same index."""
-    (first, rows), *others = sizes.items()
+def name_of(value: Any, default: str) -> str:
+    name = getattr(value, "name", None)
+    return name if name and isinstance(name, str) else default
+
+
+def check_rows(inputs: Sequence[tuple[str, int | Floats | Factor | None, Any]]) -> int:
+    """The number of rows, which all inputs must share, as pandas ones must share their index.
+
+    Each input is its label, its size or what it was read as, if anything, and what was passed.
+    """
+    (first, rows), *others = [
+        (label, read if isinstance(read, int) else len(read))
+        for label, read, _ in inputs
+        if read is not None
+    ]
     for label, size in others:
         if size != rows:
-            raise ValueError(f"{first} has {rows:,} rows, but {label} has {size:,}.")
+            raise ValueError(f"{first} has {count(rows, 'row')}, but {label} has {size:,}.")
     if not 2 <= rows <= MOST_ROWS:
-        raise ValueError(f"{first} has {rows:,} rows, but a fit needs from 2 to {MOST_ROWS:,}.")
+        raise ValueError(f"{first} has {count(rows, 'row')}, but a fit needs 2 to {MOST_ROWS:,}.")
     indexes = [
-        (label, index)
-        for label, value in inputs.items()
-        if (index := pandas_index(value)) is not None
+        (label, index) for label, _, value in inputs if (index := pandas_index(value)) is not None
     ]
     for label, index in indexes[1:]:
         if not index.equals(indexes[0][1]):
@@ -102,6 +103,18 @@ def check_rows(sizes: dict[str, int], inputs: dict[str, Any]) -> None:
                 f"{indexes[0][0]} and {label} have different indexes, so their rows may not match. "
                 "Align them, or pass .to_numpy() to match rows by position."
             )
+    return rows
+
+
+def _as_array(value: Any, label: str) -> Any:
+    """Masked entries become missing values."""
+    if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+        gap: Any = np.nan if value.dtype.kind in "fiub" else None
+        return np.where(value.mask, gap, np.asarray(value))
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{label} is not a rectangular array.") from error
 
 
 def _flat(array: Any, label: str) -> Any:

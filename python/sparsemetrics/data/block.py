@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
@@ -105,10 +106,7 @@ class Block:
 
     def locate(self, wanted: Any, argument: str) -> Indices:
         """The columns meant by one or more names, terms or positions, in increasing order."""
-        positions: dict[str, set[int]] = {}
-        for j, labels in enumerate(zip(self.names, self.sources, strict=True)):
-            for label in labels:
-                positions.setdefault(label, set()).add(j)
+        positions = self._positions
         found: set[int] = set()
         for item in as_list(wanted):
             if isinstance(item, (int, np.integer)) and not isinstance(item, bool):
@@ -127,6 +125,14 @@ class Block:
                     + suggestion(item, positions)
                 )
         return np.array(sorted(found), dtype=np.intp)
+
+    @cached_property
+    def _positions(self) -> dict[str, set[int]]:
+        positions: dict[str, set[int]] = {}
+        for j, labels in enumerate(zip(self.names, self.sources, strict=True)):
+            for label in labels:
+                positions.setdefault(label, set()).add(j)
+        return positions
 
     def require_finite(self, label: str, rows: Indices | None = None) -> None:
         """Name the first NaN or infinity. `rows` holds the user's number for each row."""
@@ -155,6 +161,8 @@ def as_list(value: Any) -> list[Any]:
     """None, one item or several as a list."""
     if value is None:
         return []
+    if isinstance(value, np.ndarray):
+        return list(value.ravel().tolist())
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 

@@ -28,6 +28,7 @@ class Encoder:
     intercept: bool = True
     #: Terms that other parts of the model already span, as sets of their factors' names.
     spanned: Collection[frozenset[str]] = ()
+    _learnt: bool = False
     _states: dict[str, Any] = field(default_factory=dict)
     _levels: dict[str, Sequence[Any]] = field(default_factory=dict)
     #: For each term with factors, the combinations of their codes that have a column.
@@ -78,14 +79,14 @@ class Encoder:
                     spanned.add(identity(term.atoms))
                     if len(parts) == 1 and isinstance(values[term.name], Factor):
                         spanned.add(frozenset())
+        self._learnt = True
         return stack(blocks)
 
     def _evaluate(self, atom: Atom, frame: Frame) -> tuple[Block | Factor, Any]:
         value, contrasts = evaluate(atom, frame, self._states, as_factor=atom.text in self._levels)
         if isinstance(value, Block):
-            self._states.setdefault(f"numeric {atom.text}", True)
             return value, None
-        if f"numeric {atom.text}" in self._states:
+        if self._learnt and atom.text not in self._levels:
             raise ValueError(
                 f"{atom.text} held numbers in the fit, but now holds {value.levels[0]!r}."
             )
@@ -148,11 +149,13 @@ class Encoder:
             codes = np.array(
                 [column.get(cell, len(cells)) for cell in combinations], dtype=np.int32
             )[found.codes]
-        blocks = []
+        blocks = [Block.empty(len(dummies[0].factor) if dummies else numeric[0].rows)]
         for picks in itertools.product(*(range(part.width) for part in numeric)):
             product: Floats | None = None
             for part, j in zip(numeric, picks, strict=True):
-                product = part.dense()[:, j] if product is None else product * part.dense()[:, j]
+                # A product that is not finite is named later, with its row and column.
+                with np.errstate(over="ignore", invalid="ignore"):
+                    product = part.dense()[:, j] * (1.0 if product is None else product)
             labels = iter([part.names[j]] for part, j in zip(numeric, picks, strict=True))
             if not dummies:
                 assert product is not None
@@ -197,6 +200,8 @@ def evaluate(
         if isinstance(result, expression.Coded):
             return result.factor, result.contrasts
         result.require_finite("The formula", frame.rows)
+        if as_factor and result.width != 1:
+            raise ValueError(f"{atom.text} gives {result.width} columns, so it cannot be a factor.")
         return (Factor.of(atom.text, result.dense()[:, 0]) if as_factor else result), None
     name = atom.columns[0]
     if atom.kind == "missing":
@@ -210,9 +215,19 @@ def evaluate(
         return Block(value[:, None], [atom.text]), None
     if value.codes.min(initial=0) < 0:
         raise ValueError(
-            f"Column {name!r} has a missing value in row {value.codes.argmin()} (rows count from 0)."
+            f"Column {name!r} has a missing value in row {value.codes.argmin()} "
+            "(rows count from 0)."
         )
     return value, None
+
+
+def groups(terms: Sequence[Term], frame: Frame) -> tuple[Factor, ...]:
+    """Each term as one factor, whatever the types of its columns."""
+    crossed = []
+    for term in terms:
+        factors = [evaluate(atom, frame, {}, as_factor=True)[0] for atom in term.atoms]
+        crossed.append(cross([factor for factor in factors if isinstance(factor, Factor)]))
+    return tuple(crossed)
 
 
 def variables(terms: Sequence[Term], frame: Frame) -> list[str]:

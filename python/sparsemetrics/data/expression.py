@@ -87,7 +87,7 @@ def _columns(text: str, value: Any, rows: int) -> Block | Coded:
         return _columns(text, Coded(replace(factor, name=text)), rows)
     if array.dtype.kind not in "fiub":
         raise ValueError(f"it gives {array.dtype} values, not real numbers")
-    array = array.astype(np.float64).reshape(rows, -1)
+    array = (array if array.ndim == 2 else array[:, None]).astype(np.float64)
     if labels is None and array.shape[1] == 1:
         return Block(array, [text])
     return Block(array, [f"{text}[{label}]" for label in labels or range(1, array.shape[1] + 1)])

@@ -29,16 +29,17 @@ class Factor:
 
         Text is stripped of surrounding space, and blank text is missing, as it is in Stata.
         """
-        array = np.asarray(values) if not hasattr(values, "dtype") else values
-        if isinstance(array.dtype, np.dtype) and array.dtype.kind in "iu" and len(array):
-            whole = np.asarray(array)
-            low, high = int(whole.min()), int(whole.max())
-            if high - low <= 4 * len(whole) and high < 2**63:
-                codes = np.subtract(whole, low, dtype=np.int64).astype(np.int32)
-                return _compact(name, codes, range(low, high + 1))
+        dtype = getattr(values, "dtype", None)
+        if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+            return _of_numbers(name, np.asarray(values))
         import pandas as pd
 
-        found, uniques = pd.factorize(pd.Series(values, copy=False), sort=True)
+        try:
+            found, uniques = pd.factorize(pd.Series(values, copy=False), sort=True)
+        except (TypeError, ValueError, NotImplementedError) as error:
+            raise TypeError(
+                f"{name} must hold numbers or labels, one in each row and all of one kind."
+            ) from error
         codes, levels = found.astype(np.int32), [_plain(level) for level in uniques.tolist()]
         if any(
             isinstance(level, str) and (not level or level != level.strip()) for level in levels
@@ -51,6 +52,9 @@ class Factor:
             )
             return Factor(name, np.append(tidy.codes, np.int32(-1))[codes], tidy.levels)
         return Factor(name, codes, levels)
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     @property
     def count(self) -> int:
@@ -83,13 +87,13 @@ class Factor:
             raise ValueError(
                 f"{self.name} has the level {unseen[0]!r}, which the fit has not seen."
             )
-        return np.array([known[level] for level in self.levels], dtype=np.int32)[self.codes]
+        return np.array([*(known[level] for level in self.levels), -1], dtype=np.int32)[self.codes]
 
 
 def indicators(
     codes: NDArray[np.int32], count: int, values: Floats | None
 ) -> csc_array[np.float64]:
-    """A matrix with one entry in each row, in the column that `codes` gives unless that is `count`."""
+    """One entry in each row, in the column that `codes` gives, unless that is `count`."""
     from scipy import sparse
 
     rows = len(codes)
@@ -112,6 +116,21 @@ def cross(factors: Sequence[Factor]) -> Factor:
         split = (divmod(pair, factor.count) for pair in pairs.levels)
         codes, levels = pairs.codes, [(*levels[a], factor.levels[b]) for a, b in split]
     return Factor("^".join(factor.name for factor in factors), codes, levels)
+
+
+def _of_numbers(name: str, values: NDArray[Any]) -> Factor:
+    """Whole numbers in a short range, which most labels are, need no sorting."""
+    if values.dtype.kind == "b":
+        return _compact(name, values.astype(np.int32), (False, True))
+    low, high = (float(values.min()), float(values.max())) if len(values) else (np.nan, np.nan)
+    if high - low <= 4 * len(values) and max(-low, high) < 2**53:
+        whole = values.astype(np.int64, copy=False)
+        if values.dtype.kind != "f" or (whole == values).all():
+            codes = (whole - int(low)).astype(np.int32)
+            return _compact(name, codes, range(int(low), int(high) + 1))
+    uniques, found = np.unique(values, return_inverse=True)
+    levels = [_plain(level) for level in uniques[uniques == uniques].tolist()]
+    return Factor(name, np.where(found < len(levels), found, -1).astype(np.int32), levels)
 
 
 def _compact(name: str, codes: NDArray[np.int32], levels: Sequence[Any]) -> Factor:

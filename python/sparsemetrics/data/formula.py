@@ -9,12 +9,16 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from .checks import suggestion
 
 _QUOTED = re.compile(r"`[^`]*`|'[^']*'|\"[^\"]*\"")
 _CATEGORICAL = re.compile(r"C\((?:`([^`]*)`|([^\W\d][\w.]*))\)")
 _LASSO = re.compile(r"(?<![\w.])lasso\s*\(")
 _DOT = "\N{MIDDLE DOT}every other column"
+#: Marks the columns named 0 and 1, which formulaic would take for the intercept's switches.
+_ESCAPE = "\N{MIDDLE DOT}column "
 #: Formulaic multiplies terms out one by one, so a formula that implies more is refused.
 MOST_TERMS = 250_000
 
@@ -23,7 +27,7 @@ class Atom(NamedTuple):
     """One factor of a term."""
 
     text: str
-    #: "column", "category" for a column in C(), "expression", or "missing" for a column's indicator.
+    #: "column", "category" for a column in C(), "expression", or "missing" for an indicator.
     kind: str = "column"
     #: The columns that it reads. Those of an expression may include other names.
     columns: tuple[str, ...] = ()
@@ -65,6 +69,11 @@ def parse(text: str, columns: Sequence[str], reserved: Sequence[str] = ()) -> Fo
     pieces = [_pieces(sides.regressors), _pieces(sides.instruments)]
 
     texts = [piece for side in pieces for piece, _ in side]
+    # Subtracting what is not there changes nothing, so a misspelt name would go unnoticed.
+    known = frozenset(columns)
+    for name in (name for piece in texts if "-" in piece for name in _names(piece)):
+        if name not in known:
+            raise ValueError(f"The data have no column {name!r}.{suggestion(name, columns)}")
     rest: tuple[str, ...] = ()
     dotted = [piece for piece in texts if _has_dot(piece)]
     if len(dotted) > 1 or any(map(_has_dot, (sides.outcomes, sides.effects, sides.endogenous))):
@@ -108,7 +117,7 @@ def _split_parts(text: str) -> _Sides:
     flat = [side for part in parts for side in part]
     if not all(side.strip() for side in flat):
         raise ValueError(f"A part of the formula {text!r} is empty. Write 1 for no regressors.")
-    sides = _Sides(*flat[:2], "", *flat[2:]) if shape == [2, 2] else _Sides(*flat)
+    sides = _Sides(*([*flat[:2], "", *flat[2:]] if shape == [2, 2] else flat))
     if any(
         _LASSO.search(_blank(side)) for side in (sides.outcomes, sides.effects, sides.endogenous)
     ):
@@ -198,14 +207,29 @@ def _effect(text: str) -> list[Term]:
 
 
 @functools.lru_cache(maxsize=256)
+def _names(text: str) -> tuple[str, ...]:
+    """The columns that stand alone in an expression, be they added or subtracted."""
+    from formulaic.parser import DefaultFormulaParser
+
+    # This reports a malformed text in our words.
+    _terms(text, (_DOT,))
+    tokens = DefaultFormulaParser().get_tokens(text)
+    return tuple(t.token for t in tokens if t.kind.value == "name" and t.token != ".")
+
+
+@functools.lru_cache(maxsize=256)
 def _terms(text: str, rest: tuple[str, ...]) -> tuple[tuple[Term, ...], bool]:
-    """The terms of a formulaic expression in which `.` is `rest`, and whether it has an intercept."""
+    """The terms of an expression in which `.` is `rest`, and whether it has an intercept."""
     if not text.strip():
         return (), True
     from formulaic.parser import DefaultFormulaParser
 
     parser = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.NONE)
-    context = {"__formulaic_variables_available__": rest}
+    available = [_ESCAPE + name if name in ("0", "1") else name for name in rest]
+    context = {"__formulaic_variables_available__": available}
+    escaped = _QUOTED.sub(
+        lambda m: f"`{_ESCAPE}{m[0][1:]}" if m[0] in ("`0`", "`1`") else m[0], text
+    )
     try:
         if any(token.token == "^" for token in parser.get_tokens(text)):
             raise ValueError(
@@ -216,7 +240,7 @@ def _terms(text: str, rest: tuple[str, ...]) -> tuple[tuple[Term, ...], bool]:
             raise ValueError(
                 f"it implies up to {implied:,.0f} terms, past the limit of {MOST_TERMS:,}"
             )
-        parsed = list(parser.get_terms(text, context=context).root)
+        parsed = list(parser.get_terms(escaped, context=context).root)
         implicit = frozenset(rest)
         terms = [
             tuple(_atom(f, implicit) for f in term.factors if f.expr != "1") for term in parsed
@@ -232,7 +256,7 @@ def _terms(text: str, rest: tuple[str, ...]) -> tuple[tuple[Term, ...], bool]:
 def _most_terms(node: object, dot: int) -> float:
     """A bound on the number of terms, or of products tried, under a node of formulaic's tree."""
     symbol = getattr(getattr(node, "operator", None), "symbol", None)
-    arguments = getattr(node, "args", ())
+    arguments = list(getattr(node, "args", ()))
     sizes = [_most_terms(argument, dot) for argument in arguments]
     if symbol == "**" and str(arguments[1]).isdigit():
         return float(min(sizes[0], 1e9) ** min(int(str(arguments[1])), 30))
@@ -241,8 +265,8 @@ def _most_terms(node: object, dot: int) -> float:
     return dot if symbol == "." else sum(sizes) or 1
 
 
-def _atom(factor: object, implicit: frozenset[str]) -> Atom:
-    text, method = factor.expr, factor.eval_method.value  # type: ignore[attr-defined]
+def _atom(factor: Any, implicit: frozenset[str]) -> Atom:
+    text, method = factor.expr.replace(_ESCAPE, ""), factor.eval_method.value
     if method == "lookup":
         return Atom(text, "column", (text,), text in implicit)
     if method == "literal":

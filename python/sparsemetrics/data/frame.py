@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import decimal
 import numbers
 import re
 import sys
@@ -23,6 +24,12 @@ _NUMBER = re.compile(r"[-+\u2212(<>$€£¥\s]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[
 _DATE = re.compile(r"\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\1\d{1,4}([T ].*)?|\d\d[a-z]{3}\d{4}")
 #: Text with more levels than this is taken for an identifier, unless the formula names it.
 _MOST_LEVELS = 200
+#: The level of a factor's missing values, where those are filled in.
+MISSING_LEVEL = "(missing)"
+
+
+def is_real(value: object) -> bool:
+    return isinstance(value, (numbers.Real, decimal.Decimal, np.bool_))
 
 
 def is_frame(value: object) -> bool:
@@ -43,14 +50,20 @@ class Frame:
         import pandas as pd
 
         if isinstance(data, Mapping):
-            data = pd.DataFrame(dict(data))
+            try:
+                data = pd.DataFrame(dict(data))
+            except ValueError as error:
+                raise ValueError("The data must map names to columns of equal length.") from error
         self.index = pandas_index(data)
         if not isinstance(data, pd.DataFrame):
             if not is_frame(data):
                 raise TypeError(f"A formula needs a data frame, not {type(data).__name__}.")
             import narwhals
 
-            data = narwhals.from_native(data)
+            try:
+                data = narwhals.from_native(data)
+            except narwhals.exceptions.DuplicateError as error:
+                raise ValueError("The data have duplicate column names. Rename them.") from error
             data = data.collect() if isinstance(data, narwhals.LazyFrame) else data
         self._data = data
         labels = list(data.columns) if self.index is None else data.columns.tolist()
@@ -70,6 +83,11 @@ class Frame:
     @property
     def names(self) -> list[str]:
         return list(self._labels)
+
+    @property
+    def labels(self) -> list[Any]:
+        """The names as the data have them, which need not be text."""
+        return list(self._labels.values())
 
     def __contains__(self, name: object) -> bool:
         return name in self._labels
@@ -120,7 +138,7 @@ class Frame:
         if column.dtype.kind != "O" or column.dtype.name == "category":
             return column.dtype.kind in "fiub"
         levels = self._whole_factor(name).levels
-        return all(isinstance(level, (numbers.Number, np.bool_)) for level in levels)
+        return all(map(is_real, levels))
 
     def missing(self, name: str) -> Mask:
         """Over the whole column."""
@@ -138,7 +156,7 @@ class Frame:
         factor = factor if self.rows is None else factor.take(self.rows)
         if name in self.fills and (factor.codes < 0).any():
             codes = np.where(factor.codes < 0, np.int32(factor.count), factor.codes)
-            return Factor(name, codes, [*factor.levels, "(missing)"])
+            return Factor(name, codes, [*factor.levels, MISSING_LEVEL])
         return factor
 
     def numbers(self, name: str) -> Floats | None:
@@ -172,9 +190,10 @@ class Frame:
         column = self._series(name)
         if column.dtype.kind in "bmM" and name not in self.fills:
             column = column if self.rows is None else column.iloc[self.rows]
-            return pd.Series(
-                column.astype(bool).array if column.dtype.kind == "b" else column.array
-            )
+            if column.dtype.kind != "b":
+                return pd.Series(column.array)
+            if not column.hasnans:
+                return pd.Series(column.to_numpy(dtype=bool))
         values = self.numbers(name)
         if values is not None:
             return pd.Series(values)

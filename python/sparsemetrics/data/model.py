@@ -1,4 +1,4 @@
-"""A formula and a frame become a `Sample`: which rows are used, and the columns of each role."""
+"""A formula and a frame become a `Sample`, with the columns of each role."""
 
 from __future__ import annotations
 
@@ -8,16 +8,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from .arrays import as_factor, as_vector, check_rows
-from .block import Block, Floats, Indices, Mask, stack
-from .checks import choice, count, listing, warn
-from .encoder import Encoder, evaluate, identity, variables
-from .factor import Factor, cross
+from .block import Block, Floats, stack
+from .checks import choice
+from .encoder import Encoder, evaluate, groups, identity, variables
+from .factor import Factor
 from .formula import Atom, Formula, Term, parse
 from .frame import Frame
-from .sample import Recipe, Sample, binary, check_weights, cluster_list
+from .rows import POLICIES, Rows, find_gaps
+from .sample import ROLES, Recipe, Sample, binary, check_dimensions, cluster_list
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,10 @@ class Model:
             raise TypeError("A formula needs a data frame as the second argument.")
         frame = self.frame = Frame(data)
         self._reading = reading
-        self._cluster_terms, self._cluster_arrays = _clusters(reading.cluster, frame)
-        vectors = {"weights": reading.weights, "folds": reading.folds}
-        named = [value for value in vectors.values() if isinstance(value, str)]
-        reserved = [*named, *variables(self._cluster_terms, frame)]
-        formula = self.formula = parse(text, frame.names, reserved)
+        self._cluster_terms, arrays = _clusters(reading.cluster, frame)
+        named = [value for value in (reading.weights, reading.folds) if isinstance(value, str)]
+        self._reserved = [*named, *variables(self._cluster_terms, frame)]
+        formula = self.formula = parse(text, frame.names, self._reserved)
         if selecting is not None:
             marked = any(term.candidate for term in formula.regressors)
             formula.regressors[:] = [
@@ -58,135 +56,60 @@ class Model:
             ]
         _check_roles(formula)
         self._intercept = bool(formula.effects) or (formula.intercept and reading.intercept)
-        given = {
-            key: value for key, value in vectors.items() if not isinstance(value, (str, type(None)))
-        }
-        given |= {"cluster": labels for labels in self._cluster_arrays}
+        self._weights = _weights(reading.weights, frame)
+        self._clusters = [as_factor(labels, "cluster") for labels in arrays]
+        unnamed = reading.folds is not None and not isinstance(reading.folds, str)
+        self._folds = as_factor(reading.folds, "folds") if unnamed else None
         check_rows(
-            {"The data frame": len(frame)} | {k: len(v) for k, v in given.items()},
-            {"the data": data} | given,
+            [
+                ("The data frame", len(frame), data),
+                ("weights", self._weights, reading.weights),
+                ("folds", self._folds, reading.folds),
+                *(("cluster", *pair) for pair in zip(self._clusters, arrays, strict=True)),
+            ]
         )
-        self.notes: list[str] = []
-        self._reserved = reserved
-        self.weights = np.empty(0)
 
-    def _settle_rows(self) -> None:
-        self._drop_incomplete()
-        self.weights = self._weights()
-
-    def _drop_incomplete(self) -> None:
+    def _settle_rows(self) -> Rows:
         frame, formula = self.frame, self.formula
-        policy = choice("missing", self._reading.missing, ("error", "drop", "indicator"))
-        sides = (
-            formula.outcomes,
-            formula.effects,
-            formula.endogenous,
-            formula.regressors,
-            formula.instruments,
-        )
-        terms = [term for side in sides for term in side]
-        required = dict.fromkeys(
-            [*variables([t for t in terms if not t.candidate], frame), *self._reserved]
-        )
-        gaps = _gaps(frame, list(dict.fromkeys([*required, *variables(terms, frame)])))
-        dropped = {name: gap for name, gap in gaps.items() if name in required or policy == "drop"}
-        incomplete = np.logical_or.reduce([np.zeros(frame.length, dtype=bool), *dropped.values()])
-        if dropped:
-            frame.rows = np.flatnonzero(~incomplete)
-            if len(frame) < 2:
-                raise ValueError(
-                    f"Fewer than two rows are complete. Missing values: {_counts(dropped)}."
-                )
-        left = {name: gap & ~incomplete for name, gap in gaps.items() if (gap & ~incomplete).any()}
-        if left and policy == "error":
-            lost = np.logical_or.reduce(list(left.values())).sum()
-            raise ValueError(
-                f"Candidates have missing values: {_counts(left)}. Dropping them would lose {lost:,} of "
-                f'{len(frame):,} rows. Pass missing="drop" to do that, or missing="indicator" to '
-                "fill them in and add a dummy for each."
-            )
-        if dropped:
-            rows = count(int(incomplete.sum()), "row")
-            self.notes.append(
-                warn(f"Dropped {rows} of {frame.length:,} with missing values: {_counts(dropped)}.")
-            )
-        for name in left:
-            self._fill(name)
-        if left:
-            self.notes.append(f"Filled in and flagged missing values: {_counts(left)}.")
+        terms = [*formula.outcomes, *formula.effects, *formula.endogenous]
+        terms += [*formula.regressors, *formula.instruments]
+        required = [*variables([t for t in terms if not t.candidate], frame), *self._reserved]
+        rows = Rows(frame, self._weights)
+        policy = choice("missing", self._reading.missing, POLICIES)
+        for name in rows.settle(required, variables(terms, frame), policy):
+            if not isinstance(frame.fills[name], str):
+                self._flag(name)
+        return rows
 
-    def _fill(self, name: str) -> None:
-        """Numbers get their mean and a dummy. A factor gets one more level."""
-        values = self.frame.numbers(name)
-        if values is None:
-            self.frame.fills[name] = "(missing)"
-            return
-        known = values[~np.isnan(values)]
-        self.frame.fills[name] = float(known.mean()) if len(known) else 0.0
+    def _flag(self, name: str) -> None:
+        """Add a dummy for a column that was filled in, unless it is only used as a factor."""
         for side in (self.formula.regressors, self.formula.instruments):
-            if any(
-                name in atom.columns and atom.kind != "category"
-                for term in side
-                for atom in term.atoms
-            ):
+            atoms = (atom for term in side for atom in term.atoms)
+            if any(name in atom.columns and atom.kind != "category" for atom in atoms):
                 side.append(Term((Atom(f"missing({name})", "missing", (name,)),), True))
                 return
 
-    def _weights(self) -> Floats:
-        """Rows of zero weight go here, before any transform or level can depend on them."""
-        frame, given = self.frame, self._reading.weights
-        if given is None:
-            return np.ones(len(frame))
-        if isinstance(given, str):
-            weights = as_vector(frame.for_expression(given), given)
-        else:
-            weights = as_vector(given, "weights")
-            weights = weights if frame.rows is None else weights[frame.rows]
-        check_weights(weights, frame.rows)
-        self.weights = weights.copy()
-        if not weights.all():
-            self._keep(np.flatnonzero(weights))
-        return self.weights
-
-    def _keep(self, rows: Indices) -> None:
-        self.frame.rows = rows if self.frame.rows is None else self.frame.rows[rows]
-        self.weights = self.weights[rows]
-
-    def drop_singletons(self, effects: tuple[Factor, ...]) -> tuple[Factor, ...]:
-        """Drop the rows that are alone in a fixed effect, until none is."""
-        before = len(self.frame)
-        while lonely := [
-            (sizes == 1)[e.codes] for e in effects if (sizes := np.bincount(e.codes)).min() == 1
-        ]:
-            rows = np.flatnonzero(~np.logical_or.reduce(lonely))
-            if not len(rows):
-                raise ValueError(
-                    f"Every row is alone in a fixed effect ({listing(e.name for e in effects)}), so no variation is left."
-                )
-            self._keep(rows)
-            effects = tuple(effect.take(rows) for effect in effects)
-        if len(self.frame) < before:
-            rows_dropped = count(before - len(self.frame), "singleton row")
-            self.notes.append(f"Dropped {rows_dropped}, each alone in a fixed effect.")
-        return effects
-
     def for_selection(self) -> tuple[Sample, list[str]]:
-        """All regressors as the candidates, and the terms among them that are not to be penalised."""
+        """All regressors as the candidates, and the terms among them to leave unpenalised."""
         formula = self.formula
         if formula.endogenous:
             raise ValueError("This formula has instruments. Use iv() for it.")
-        self._settle_rows()
+        rows = self._settle_rows()
         encoder = self._encoder(formula.regressors, [])
         recipe = Recipe(encoder, formula.effects, self.frame.fills)
-        sample = self._sample(groups(formula.effects, self.frame), {"candidates": encoder}, recipe)
-        return sample, [term.name for term in formula.regressors if not term.candidate]
+        sample = self._sample(
+            rows, groups(formula.effects, self.frame), {"candidates": encoder}, recipe
+        )
+        present = set(sample.candidates.sources)
+        return sample, [t.name for t in formula.regressors if not t.candidate and t.name in present]
 
     def for_effects(self) -> list[Sample]:
         """One sample for each run of outcomes that are missing in the same rows."""
 
         def gaps(term: Term) -> list[bytes]:
             return [
-                gap.tobytes() for gap in _gaps(self.frame, variables([term], self.frame)).values()
+                gap.tobytes()
+                for gap in find_gaps(self.frame, variables([term], self.frame)).values()
             ]
 
         outcomes = self.formula.outcomes
@@ -205,14 +128,14 @@ class Model:
             regressors=[*formula.regressors],
             instruments=[*formula.instruments],
         )
-        model.frame, model.notes = copy.copy(self.frame), []
+        model.frame = copy.copy(self.frame)
         model.frame.fills = {}
         return model
 
     def _for_effects(self) -> Sample:
         formula = self.formula
-        self._settle_rows()
-        effects = self.drop_singletons(groups(formula.effects, self.frame))
+        rows = self._settle_rows()
+        effects = rows.drop_singletons(groups(formula.effects, self.frame))
         encoders = {"endogenous": self._encoder(formula.endogenous, formula.regressors)}
         for side, fixed, free in (
             (formula.regressors, "regressors", "candidates"),
@@ -221,7 +144,7 @@ class Model:
             earlier = formula.regressors if side is formula.instruments else []
             encoders[fixed] = self._encoder([term for term in side if not term.candidate], earlier)
             encoders[free] = self._encoder([term for term in side if term.candidate], earlier)
-        return self._sample(effects, encoders, Recipe())
+        return self._sample(rows, effects, encoders, Recipe())
 
     def _encoder(self, terms: Sequence[Term], earlier: Sequence[Term]) -> Encoder:
         spanned = {identity(term.atoms) for term in earlier if not term.candidate}
@@ -231,36 +154,27 @@ class Model:
         return Encoder(terms, self._intercept, spanned)
 
     def _sample(
-        self, effects: tuple[Factor, ...], encoders: dict[str, Encoder], recipe: Recipe
+        self, rows: Rows, effects: tuple[Factor, ...], encoders: dict[str, Encoder], recipe: Recipe
     ) -> Sample:
-        frame, empty = self.frame, Block.empty(len(self.frame))
-        outcomes, classes = self._outcomes()
-        blocks = {
-            role: encoder.encode(frame) for role, encoder in encoders.items() if encoder.terms
-        }
-        given = [self._labels(labels, "cluster") for labels in self._cluster_arrays]
-        clusters = [*groups(self._cluster_terms, frame), *given]
-        roles = ("regressors", "candidates", "endogenous", "instruments", "instrument_candidates")
+        frame, folds = self.frame, self._reading.folds
+        blocks: dict[str, Any] = dict.fromkeys(ROLES, Block.empty(len(frame)))
+        blocks["outcomes"], classes = self._outcomes()
+        blocks |= {role: coder.encode(frame) for role, coder in encoders.items() if coder.terms}
+        split = None if self._folds is None else self._narrow(self._folds)
         return Sample(
-            outcomes,
-            *(blocks.get(role, empty) for role in roles),
-            weights=self.weights,
-            clusters=tuple(clusters),
+            **blocks,
+            weights=rows.weights,
+            clusters=(*groups(self._cluster_terms, frame), *map(self._narrow, self._clusters)),
             effects=effects,
             intercept=self._intercept,
             classes=classes,
             rows=frame.rows,
-            folds=None
-            if self._reading.folds is None
-            else self._labels(self._reading.folds, "folds"),
+            folds=frame.factor(folds) if isinstance(folds, str) else split,
             recipe=recipe,
-            notes=tuple(self.notes),
+            notes=tuple(rows.notes),
         )
 
-    def _labels(self, given: Any, argument: str) -> Factor:
-        if isinstance(given, str):
-            return self.frame.factor(given)
-        factor = as_factor(given, argument)
+    def _narrow(self, factor: Factor) -> Factor:
         return factor if self.frame.rows is None else factor.take(self.frame.rows)
 
     def _outcomes(self) -> tuple[Block, tuple[Any, ...]]:
@@ -273,7 +187,8 @@ class Model:
             value, _ = evaluate(term.atoms[0], self.frame, {}, as_factor=self._reading.logit)
             if isinstance(value, Factor) and not self._reading.logit:
                 raise ValueError(
-                    f"The outcome {term.name!r} must hold numbers, but it holds {value.levels[0]!r}."
+                    f"The outcome {term.name!r} must hold numbers, but it holds "
+                    f'{value.levels[0]!r}. For two classes, use family="binomial".'
                 )
             if isinstance(value, Factor):
                 y, classes = binary(value)
@@ -282,13 +197,13 @@ class Model:
         return stack(blocks), classes
 
 
-def groups(terms: Sequence[Term], frame: Frame) -> tuple[Factor, ...]:
-    """Each term as one factor, whatever the types of its columns."""
-    crossed = []
-    for term in terms:
-        factors = [evaluate(atom, frame, {}, as_factor=True)[0] for atom in term.atoms]
-        crossed.append(cross([factor for factor in factors if isinstance(factor, Factor)]))
-    return tuple(crossed)
+def _weights(given: Any, frame: Frame) -> Floats | None:
+    if not isinstance(given, str):
+        return None if given is None else as_vector(given, "weights")
+    values = frame.variable(given)
+    if isinstance(values, Factor):
+        raise ValueError(f"The weights {given!r} must be numbers, not {values.levels[0]!r}.")
+    return values
 
 
 def _clusters(cluster: Any, frame: Frame) -> tuple[list[Term], list[Any]]:
@@ -301,7 +216,7 @@ def _clusters(cluster: Any, frame: Frame) -> tuple[list[Term], list[Any]]:
             terms.append(Term((Atom(entry, "column", (entry,)),)))
         else:
             terms += parse(f"y ~ 1 | {entry}", ()).effects
-    cluster_list([""] * (len(terms) + len(arrays)))
+    check_dimensions(len(terms) + len(arrays))
     return terms, arrays
 
 
@@ -321,19 +236,3 @@ def _check_roles(formula: Formula) -> None:
                 raise ValueError(
                     f"{term.name!r} is both {first} and {role}. It can have only one role."
                 )
-
-
-def _gaps(frame: Frame, names: list[str]) -> dict[str, Mask]:
-    """Where each column that has missing values has them."""
-    for name in names:
-        frame.require(name)
-    plain = list(itertools.compress(names, frame.plain(names)))
-    complete: Collection[str] = ()
-    if len(plain) > 16:
-        complete = set(itertools.compress(plain, ~np.isnan(frame.matrix(plain).sum(axis=0))))
-    gaps = {name: frame.missing(name) for name in names if name not in complete}
-    return {name: gap for name, gap in gaps.items() if gap.any()}
-
-
-def _counts(gaps: dict[str, Mask]) -> str:
-    return listing(f"{name} ({gap.sum():,})" for name, gap in gaps.items())

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .arrays import as_block, as_factor, as_vector, check_rows
+from .arrays import as_block, as_factor, as_vector, check_rows, name_of
 from .block import Block, Floats, Indices
 from .checks import listing
 from .encoder import Encoder
 from .factor import Factor
 from .formula import Term
-from .frame import is_frame
+from .frame import Frame, is_frame
 
 ROLES = (
     "outcomes",
@@ -105,12 +105,16 @@ def from_arrays(
     folds: Any = None,
 ) -> Sample:
     """`inputs` gives the argument's name and its value for each role that has one."""
+    if any(isinstance(value, str) for value in (weights, folds, *cluster_list(cluster))):
+        raise TypeError(
+            "Without a formula, weights, cluster and folds take one value for each row, not a name."
+        )
     blocks: dict[str, Any] = {}
-    recipe, classes = Recipe(), tuple[Any, ...]()
+    recipe, labels = Recipe(), None
     for role, (label, value) in inputs.items():
         if role == "outcomes" and logit:
-            y, classes = binary(as_factor(value, label))
-            blocks[role] = Block(y[:, None], [_name(value, label)])
+            labels = as_factor(value, label)
+            blocks[role] = Block(np.empty((len(labels.codes), 0)), ())
         elif label in ("y", "d"):
             blocks[role] = _responses(value, label)
         else:
@@ -118,39 +122,35 @@ def from_arrays(
                 value, label, label.lower(), candidate=role.endswith("candidates")
             )
             recipe = Recipe(encoder) if role == "candidates" else recipe
-    given = dict(inputs.values())
-    sizes = {label: blocks[role].rows for role, (label, _) in inputs.items()}
-    rows = next(iter(sizes.values()))
-    if any(isinstance(value, str) for value in (weights, folds, *cluster_list(cluster))):
-        raise TypeError(
-            "Without a formula, weights, cluster and folds take one value for each row, not a name."
-        )
-    vector = np.ones(rows) if weights is None else as_vector(weights, "weights").copy()
-    clusters = tuple(as_factor(labels, "cluster") for labels in cluster_list(cluster))
-    sizes |= {"weights": len(vector)} | {
-        "cluster": len(c.codes) for c in clusters if len(c.codes) != rows
-    }
+    vector = None if weights is None else as_vector(weights, "weights").copy()
+    dimensions = cluster_list(cluster)
+    clusters = tuple(as_factor(dimension, "cluster") for dimension in dimensions)
     split = None if folds is None else as_factor(folds, "folds")
-    sizes |= {} if split is None else {"folds": len(split.codes)}
-    check_rows(sizes, given | {"weights": weights, "cluster": cluster, "folds": folds})
+    rows = check_rows(
+        [
+            *((label, blocks[role].rows, value) for role, (label, value) in inputs.items()),
+            ("weights", vector, weights),
+            ("folds", split, folds),
+            *(("cluster", *pair) for pair in zip(clusters, dimensions, strict=True)),
+        ]
+    )
+    blocks = dict.fromkeys(ROLES, Block.empty(rows)) | blocks
     sample = Sample(
-        **dict.fromkeys(ROLES, Block.empty(rows)) | blocks,
-        weights=vector,
+        **blocks,
+        weights=np.ones(rows) if vector is None else vector,
         clusters=clusters,
         intercept=intercept,
-        classes=classes,
         folds=split,
         recipe=recipe,
     )
-    if weights is None:
+    if vector is not None:
+        check_weights(vector)
+        sample = sample if vector.all() else sample.take(np.flatnonzero(vector))
+    if labels is None:
         return sample
-    check_weights(vector)
-    return sample if vector.all() else sample.take(np.flatnonzero(vector))
-
-
-def _name(value: Any, default: str) -> str:
-    name = getattr(value, "name", None)
-    return name if name and isinstance(name, str) else default
+    # Only rows that carry weight decide what the classes are.
+    y, classes = binary(labels if sample.rows is None else labels.take(sample.rows))
+    return replace(sample, outcomes=Block(y[:, None], [labels.name]), classes=classes)
 
 
 def _responses(value: Any, label: str) -> Block:
@@ -164,32 +164,38 @@ def _responses(value: Any, label: str) -> Block:
     if block.width == 0:
         raise ValueError(f"{label} has no columns.")
     lone = block.width == 1 and not is_frame(value)
-    return Block(block.dense(), [_name(value, label)] if lone else block.names)
+    return Block(block.dense(), [name_of(value, label)] if lone else block.names)
 
 
 def cluster_list(cluster: Any) -> list[Any]:
     """One entry for each dimension of clustering: a name, or a label for every row."""
     if cluster is None:
         return []
-    if (
+    if is_frame(cluster):
+        found = [cluster[name] for name in Frame(cluster).labels]
+    elif isinstance(cluster, np.ndarray) and cluster.ndim == 2:
+        found = list(cluster.T)
+    elif (
         isinstance(cluster, (list, tuple))
         and len(cluster) <= 3
-        and all(isinstance(c, str) or np.ndim(c) for c in cluster)
+        and all(hasattr(entry, "__len__") for entry in cluster)
     ):
         found = list(cluster)
-    elif np.ndim(cluster) == 2:
-        found = list(np.asarray(cluster).T)
     else:
         found = [cluster]
-    if len(found) > 2:
-        raise ValueError(f"cluster takes one or two dimensions, not {len(found)}.")
+    check_dimensions(len(found))
     return found
+
+
+def check_dimensions(dimensions: int) -> None:
+    if dimensions > 2:
+        raise ValueError(f"cluster takes one or two dimensions, not {dimensions}.")
 
 
 def check_weights(weights: Floats, rows: Indices | None = None) -> None:
     Block(weights[:, None], ["weights"]).require_finite("weights", rows)
-    lowest = int(weights.argmin())
-    if weights[lowest] < 0:
+    if weights.min(initial=0) < 0:
+        lowest = int(weights.argmin())
         row = lowest if rows is None else rows[lowest]
         raise ValueError(f"weights must not be negative, but row {row} has {weights[lowest]:g}.")
     if np.count_nonzero(weights) < 2:

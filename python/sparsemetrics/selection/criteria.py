@@ -88,4 +88,6 @@ class Criteria:
         return k * (math.log(self.n) + search)
 
     def _per_residual(self, k: Floats) -> Floats:
-        return np.divide(1, self.n - k, out=np.full(k.shape, np.inf), where=k < self.n)
+        shares = np.full(k.shape, np.inf)
+        np.divide(1, self.n - k, out=shares, where=k < self.n)
+        return shares

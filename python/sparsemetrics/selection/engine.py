@@ -51,7 +51,8 @@ def as_lambdas(value: Any) -> Floats:
     lambdas = np.array(as_floats(value, "lambdas"), ndmin=1)
     if lambdas.ndim != 1 or not 1 <= len(lambdas) <= MOST_LAMBDAS:
         raise ValueError(
-            f"lambdas must be a list of 1 to {MOST_LAMBDAS:,} numbers, but its shape is {lambdas.shape}."
+            f"lambdas must be a list of 1 to {MOST_LAMBDAS:,} numbers, "
+            f"but its shape is {lambdas.shape}."
         )
     number("Each of lambdas", float(lambdas.min()))
     number("Each of lambdas", float(lambdas.max()))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.block import Floats
+from ..data.checks import count
 from ..data.factor import Factor
 
 Assignment = NDArray[np.int32]
@@ -24,11 +25,13 @@ def random_folds(
     cluster: Factor | None,
     classes: Floats | None = None,
 ) -> list[Assignment]:
-    """For each repeat, the fold of every row. Units are shuffled, grouped by class, and dealt out."""
-    units, noun = (rows, "rows") if cluster is None else (cluster.count, "clusters")
+    """For each repeat, the fold of every row. Units are shuffled, sorted by class and dealt out."""
+    units, noun = (rows, "row") if cluster is None else (cluster.count, "cluster")
     if units < max(folds, 3 if cluster is None else 2):
         remedy = f" Use at most {units} folds." if units > 2 else ""
-        raise ValueError(f"There are only {units} {noun}, too few for {folds} folds.{remedy}")
+        raise ValueError(
+            f"The data have only {count(units, noun)}, too few for {max(folds, 2)} folds.{remedy}"
+        )
     if classes is not None and cluster is not None:
         classes = cluster.sums(classes) / np.bincount(cluster.codes)
     rng, assignments = np.random.default_rng(seed), []
@@ -72,6 +75,6 @@ def check_folds(
                 "AUC needs both in every fold" if both_held_out else "every training set needs both"
             )
             raise ValueError(
-                f"The classes have {int((sizes - ones).sum()):,} and {int(ones.sum()):,} rows, too few "
-                f"for these {folds} folds: {need}."
+                f"The classes have {int((sizes - ones).sum()):,} and {int(ones.sum()):,} rows, "
+                f"too few for these {folds} folds: {need}."
             )

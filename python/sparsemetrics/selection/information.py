@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,26 +36,26 @@ def by_criterion(task: Task, name: str) -> Choice:
     name = shape.resolve(name)
     cap = kept + shape.cap
 
-    def evaluate(grid: Grid) -> tuple[Fits, Floats, tuple[Floats, Floats, Floats]]:
+    def evaluate(grid: Grid) -> tuple[Fits, Floats, tuple[Floats, Floats, Floats, bool]]:
         capped = shape.crowded and objective.l1_ratio > 0
         fits = task.path(grid, max_size=cap if capped else None, refit=True)
-        criteria = Criteria(
-            n, shape.p, n * fits.null_deviance, shape.base, variance, objective.logit
-        )
+        criteria = replace(shape, total=n * fits.null_deviance)
         df = degrees_of_freedom(task, fits)
         arguments = (name, n * fits.deviance, task.absorbed + df)
         loss = np.where(df <= cap + 1e-6, criteria.loss(*arguments), np.nan)
-        return fits, loss, (loss, np.where(np.isnan(loss), np.nan, criteria.value(*arguments)), df)
+        values = np.where(np.isnan(loss), np.nan, criteria.value(*arguments))
+        return fits, loss, (loss, values, df, len(df) < grid.count + grid.extra)
 
-    fits, best, (loss, values, df) = search(Grid(), evaluate)
+    fits, best, (loss, values, df, cut) = search(Grid(), evaluate)
     notes = []
     beyond = df[best + 1 :]
-    stopped = len(df) < Grid().count or bool((beyond > cap).any())
+    stopped = cut or bool((beyond > cap).any())
     if shape.crowded and stopped and not ((beyond > df[best]) & (beyond <= cap)).any():
         notes.append(
             warn(
                 f"{LABELS[name]} chose the largest model that it is allowed with so few rows "
-                f'({shape.cap} variables, half the rows), and may overfit. Try penalty="ebic", "plugin" or "cv".'
+                f"({shape.cap} variables, half the rows), and may overfit. "
+                'Try penalty="ebic", "plugin" or "cv".'
             )
         )
     curve = CriterionCurve(name, fits.lambdas, values, df, float(loss[best]))
@@ -79,7 +79,7 @@ def degrees_of_freedom(task: Task, fits: Fits) -> Floats:
     if len(fits.trace):
         return fits.trace
     if task.objective.l1_ratio == 1:
-        return active.sum(axis=1).astype(np.float64)
+        return np.asarray(active.sum(axis=1), dtype=np.float64)
     check_size(
         "The degrees of freedom of these fits",
         task.within.rows,
@@ -118,14 +118,11 @@ def _trace_of_rows(rows: Floats, ridge: Floats) -> float:
     free = np.linalg.qr(rows[:, ridge == 0])[0]
     scaled = rows[:, ridge > 0] / np.sqrt(ridge[ridge > 0])
     scaled -= free @ (free.T @ scaled)
-    return free.shape[1] + _trace(scaled @ scaled.T, np.ones(len(rows)))
+    return int(free.shape[1]) + _trace(scaled @ scaled.T, np.ones(len(rows)))
 
 
 def _trace(gram: Floats, ridge: Floats) -> float:
     """The trace of `gram (gram + diag(ridge))^-1`."""
-    from scipy.linalg import lapack
-
-    if not len(ridge):
-        return 0.0
-    inverse = lapack.dtrtri(np.linalg.cholesky(gram + np.diag(ridge)), lower=1)[0]
-    return len(ridge) - float(np.einsum("ij,ij->j", inverse, inverse) @ ridge)
+    penalized = ridge > 0
+    inverse = np.linalg.solve(gram + np.diag(ridge), np.diag(ridge)[:, penalized])
+    return len(ridge) - float(np.trace(inverse[penalized]))

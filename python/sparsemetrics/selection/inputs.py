@@ -44,16 +44,19 @@ def load(
     logit = choice("family", options.family, ("gaussian", "binomial")) == "binomial"
     intercept, keep = flag("intercept", options.intercept), as_list(options.keep)
     if isinstance(X, str):
+        if y is not None and options.data is not None:
+            raise TypeError("A formula takes its data once: as the second argument, or as data=.")
         reading = Reading(
             options.weights, options.cluster, options.missing, logit, intercept, folds
         )
         named = {name for name in keep if isinstance(name, str)}
         model = Model(X, options.data if y is None else y, reading, selecting=named)
         sample, kept_terms = model.for_selection()
-        keep += [term for term in kept_terms if term in set(sample.candidates.sources)]
+        keep += kept_terms
         if logit and sample.effects:
             raise ValueError(
-                "A logit cannot absorb fixed effects. Add them as C(...) terms, and name those in keep=."
+                "A logit cannot absorb fixed effects. "
+                "Add them as C(...) terms, and name those in keep=."
             )
     else:
         if options.data is not None or options.missing != "error":
@@ -65,7 +68,8 @@ def load(
     x = sample.candidates
     if sample.outcomes.width != 1:
         raise ValueError(
-            f"Selection takes one outcome, but got {sample.outcomes.width}: {listing(sample.outcomes.names, 4)}."
+            f"Selection takes one outcome, but got {sample.outcomes.width}: "
+            f"{listing(sample.outcomes.names, 4)}."
         )
     if not x.width:
         raise ValueError("There are no columns to choose among.")

@@ -13,8 +13,8 @@ from ..algebra.within import Within
 from ..data.arrays import as_block
 from ..data.block import Block, Floats, Indices, series, table
 from ..data.checks import choice, count
+from ..data.encoder import groups
 from ..data.frame import Frame, is_frame
-from ..data.model import groups
 from ..data.sample import Recipe, Sample
 from ..result import Result
 
@@ -61,11 +61,12 @@ class Layout:
             )
         else:
             block = as_block(new, "X", "x")[0]
-            if np.ndim(new) == 1 and len(self.names) == block.rows > 1:
+            if block.width == 1 and len(self.names) == block.rows > 1 and np.ndim(new) == 1:
                 block = Block(block.dense().T, self.names)
         if block.width != len(self.names):
             raise ValueError(
-                f"The fit has {count(len(self.names), 'column')}, but the new data have {block.width:,}."
+                f"The fit has {count(len(self.names), 'column')}, "
+                f"but the new data have {block.width:,}."
             )
         block.require_finite("X")
         return block, frame
@@ -87,7 +88,7 @@ def fixed_effects(within: Within, x: Block, values: Floats, y: Floats) -> Effect
     """The fixed effects that go with the coefficients `values` of `x`."""
     from scipy import sparse
 
-    left = y - x.values @ values
+    left = y - x.times(values)
     mean = float(left @ within.share)
     solved = within.coefficients(sparse.csc_array((left - mean)[:, None])).toarray()[:, 0]
     solved[: within.effects[0].count] += mean
@@ -135,7 +136,7 @@ class LinearFit(Result):
         block, frame = self.layout.read(new)
         dense = np.zeros(block.width)
         dense[self.support] = self.values
-        index: Floats = block.values @ dense + self.intercept
+        index = block.times(dense) + self.intercept
         if frame is not None:
             for factor, (levels, values) in zip(
                 groups(self.layout.recipe.effects, frame), self.effects, strict=True

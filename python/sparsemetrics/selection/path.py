@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.block import Floats, Indices, table
-from ..data.checks import check_size, number, public
+from ..data.checks import check_size, count, number, public
 from ..result import Result
 from .engine import Fits, Grid, as_lambdas
 from .inputs import Options, fit_notes, load
@@ -89,15 +89,16 @@ class Path(Result):
         steps = np.unique(np.linspace(0, len(self.lambdas) - 1, 10).round().astype(int)).tolist()
         rows = [[float(self.lambdas[m]), int(self.df[m]), float(self.explained[m])] for m in steps]
         exactness = f"Largest KKT violation: {self.kkt.max():.0e} of lambda."
-        parts = [
+        parts: list[str | Table] = [
             f"{self.layout.describe()} {exactness}",
             Table(["lambda", "nonzero", "explained"], rows),
         ]
-        return summarize(self._title(), parts, self.notes)  # type: ignore[arg-type]
+        return summarize(self._title(), parts, self.notes)
 
     def _title(self) -> str:
         sizes = f"{len(self.lambdas):,} lambdas, {self.df.min():,} to {self.df.max():,}"
-        return f"{self.method} path of {self.layout.outcome}: {sizes} of {len(self.layout.names):,} columns"
+        columns = count(len(self.layout.names), "column")
+        return f"{self.method} path of {self.layout.outcome}: {sizes} of {columns}"
 
     def __repr__(self) -> str:
         return f"<{self._title()}>"
@@ -130,7 +131,10 @@ def lasso_path(
     """Solve the elastic net exactly at every penalty of a path.
 
     Takes `(X, y)` or `(formula, data)`. With s the standard deviations and f the penalty factors,
-    it minimises `RSS / 2n + lambda * sum f (l1_ratio * s|b| + (1 - l1_ratio) * (s b)^2 / (2 sd(y)))`.
+    it minimises
+
+        RSS / 2n + lambda * sum f (l1_ratio * s|b| + (1 - l1_ratio) * (s b)^2 / (2 sd(y)))
+
     Without `standardize`, s and sd(y) are one. A logit has the mean negative log likelihood as its
     loss, and no sd(y).
 

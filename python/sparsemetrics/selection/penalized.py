@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ..data.block import as_list
@@ -49,11 +49,11 @@ class PenalizedFit(LinearFit):
         facts = [f"Penalty {figure(self.lambda_)}{mix}, chosen by {self.rule}."]
         if self.cv is not None:
             m = int(abs(self.cv.lambdas - self.lambda_).argmin())
-            facts.append(
-                f"Held-out {self.cv.score}: {figure(float(self.cv.mean[m]))} (se {figure(float(self.cv.se[m]))})."
-            )
+            mean, se = figure(float(self.cv.mean[m])), figure(float(self.cv.se[m]))
+            facts.append(f"Held-out {self.cv.score}: {mean} (se {se}).")
         facts.append(
-            f"{self.layout.describe()} Explained in sample: {self.explained:.1%}. KKT violation: {self.kkt:.0e} of lambda."
+            f"{self.layout.describe()} Explained in sample: {self.explained:.1%}. "
+            f"KKT violation: {self.kkt:.0e} of lambda."
         )
         return summarize(self._title(), [*facts, self._table()], self.notes)
 
@@ -106,7 +106,7 @@ def elastic_net(
     notes = [*sample.notes, *choice.notes, *fit_notes(task, fits, choice.l1_ratio)]
     path = Path.of(method, layout, fits, notes)
     return PenalizedFit(
-        **vars(fit) | {"notes": notes},
+        **vars(replace(fit, notes=notes)),
         lambda_=float(fits.lambdas[m]),
         l1_ratio=choice.l1_ratio,
         kkt=float(fits.kkt[m]),

@@ -49,17 +49,20 @@ def plugin_choices(
     cluster = coarsest(task.clusters) if loadings == "cluster" else None
     if loadings == "cluster" and cluster is None:
         raise ValueError('loadings="cluster" needs cluster=.')
+    if cluster is not None and cluster.count < 2:
+        raise ValueError(f"{cluster.name} has only one cluster, and loadings need at least two.")
     if objective.l1_ratio != 1:
         raise ValueError(
-            'The plug-in penalty is for the lasso. For ridge or elastic net use "cv" or a criterion.'
+            "The plug-in penalty is for the lasso. "
+            'For ridge or elastic net use "cv" or a criterion.'
         )
     if rule.sqrt and objective.logit:
         raise ValueError("The square-root lasso is for least squares, not for a logit.")
     used = task.absorbed + (0 if controls is None else len(controls.kept))
     if n - used < 2:
         raise ValueError(
-            f"There are too few rows for the plug-in penalty: {n} rows, less {used} for unpenalised "
-            "terms, leave no way to estimate the noise."
+            f"There are too few rows for the plug-in penalty: {n} rows, less {used} for "
+            "unpenalised terms, leave no way to estimate the noise."
         )
     gamma = rule.gamma or 0.1 / math.log(n if cluster is None else cluster.count)
     settings = _Settings(
@@ -84,8 +87,8 @@ def plugin_choices(
         []
         if cluster is None or cluster.count >= FEW_CLUSTERS
         else [
-            f"With only {cluster.count} clusters the plug-in selection is unreliable, and 95% intervals "
-            "after it cover about 85% of the time."
+            f"With only {cluster.count} clusters the plug-in selection is unreliable, "
+            "and 95% intervals after it cover about 85% of the time."
         ]
     )
     unsettled = [
@@ -108,7 +111,7 @@ def by_plugin(task: Task, rule: Plugin) -> Choice:
         task.changed(factors=np.where(factors == 0, np.inf, factors)), rule, (), controls
     )[0]
     fits = choice.fits
-    rest = task.y - task.x.take(fits.support).values @ fits.values[0]
+    rest = task.y - task.x.take(fits.support).times(fits.values[0])
     coef, intercept = controls.regress(rest, len(kept))
     support = np.concatenate([fits.support, kept])
     order = np.argsort(support)

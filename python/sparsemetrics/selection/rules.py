@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from ..data.checks import choice, flag, integer, number, public
 from .criteria import CRITERIA
 from .engine import as_lambdas
 
+T = TypeVar("T")
 
+
+def _record(cls: type[T]) -> type[T]:
+    """Answer a misspelt field with the nearest one."""
+    cls.__init__ = public(cls.__init__)  # type: ignore[method-assign]
+    return cls
+
+
+@_record
 @dataclass(frozen=True, eq=False)
 class CV:
     """Choose the penalty by cross-validation.
@@ -54,6 +63,7 @@ class CV:
         return self.folds if hasattr(self.folds, "__len__") and not self.leaves_one_out else None
 
 
+@_record
 @dataclass(frozen=True)
 class Plugin:
     """The plug-in penalty `c * z / sqrt(n)` of Belloni, Chen, Chernozhukov and Hansen (2012).
@@ -100,6 +110,7 @@ class Plugin:
         integer("max_fits", self.max_fits, 1, 10_000)
 
 
+@_record
 @dataclass(frozen=True)
 class Budget:
     """The constrained form: the L1 norm of a lasso, or the L2 norm of a ridge, is at most `t`.
@@ -112,9 +123,6 @@ class Budget:
     def __post_init__(self) -> None:
         number("The budget t", self.t, strict=True)
 
-
-for _record in (CV, Plugin, Budget):
-    _record.__init__ = public(_record.__init__)  # type: ignore[method-assign,assignment]
 
 #: A float is a fixed penalty, and a string is the name of a criterion.
 Rule: TypeAlias = CV | Plugin | Budget | float | str

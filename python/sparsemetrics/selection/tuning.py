@@ -21,7 +21,8 @@ def choose(task: Task, rule: Rule, *, adaptive: bool = False) -> Choice:
     if isinstance(rule, Plugin):
         if adaptive:
             raise ValueError(
-                'The plug-in rule sets its own loadings. Use adaptive=True with "cv" or a criterion.'
+                "The plug-in rule sets its own loadings. "
+                'Use adaptive=True with "cv" or a criterion.'
             )
         return by_plugin(task, rule)
     task = adapt(task) if adaptive else task

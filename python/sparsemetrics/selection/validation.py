@@ -82,7 +82,7 @@ def by_validation(task: Task, rule: CV, adaptive: bool) -> Choice:
             [adapt(task.take(rows)).objective.factors for rows in training] if adaptive else []
         )
         folds = _Folds([a.view(np.uint32) for a in assignments], count, score, rule.post, factors)
-        shares = np.array([np.bincount(a, within.share, count) for a in assignments])
+        shares = np.array([np.bincount(a, within.share, count) for a in assignments], dtype=float)
 
     def evaluate(grid: Grid) -> tuple[Fits, Floats, tuple[Floats, Floats]]:
         with task.separation():
@@ -125,7 +125,8 @@ def split(task: Task, rule: CV, *, both_held_out: bool = False) -> tuple[list[As
         assignments = random_folds(rows, count, rule.repeats, task.seed, cluster, classes)
     if count * len(assignments) > MOST_FOLDS:
         raise ValueError(
-            f"That is {count * len(assignments):,} folds, past the limit of {MOST_FOLDS:,}. Use fewer."
+            f"That is {count * len(assignments):,} folds, "
+            f"past the limit of {MOST_FOLDS:,}. Use fewer."
         )
     for assignment in assignments:
         check_folds(assignment, count, classes, both_held_out=both_held_out)
