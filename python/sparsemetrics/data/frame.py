@@ -33,7 +33,8 @@ def is_real(value: object) -> bool:
 
 
 def is_frame(value: object) -> bool:
-    return hasattr(value, "columns") and not isinstance(value, np.ndarray)
+    # The type is asked first, because a lazy frame works, and warns, to list its columns.
+    return hasattr(type(value), "columns") or hasattr(value, "columns")
 
 
 def pandas_index(value: object) -> pd.Index[Any] | None:
@@ -207,7 +208,7 @@ def _to_pandas(column: Any) -> pd.Series[Any]:
 
     if column.dtype == narwhals.Enum:
         return pd.Series(
-            pd.Categorical(column.to_numpy(), categories=column.cat.get_categories().to_list())
+            pd.Categorical(column.to_numpy(), categories=list(column.dtype.categories))
         )
     values = column.to_numpy()
     if column.dtype == narwhals.Categorical:

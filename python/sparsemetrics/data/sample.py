@@ -60,6 +60,8 @@ class Sample:
     rows: Indices | None = None
     recipe: Recipe = field(default_factory=Recipe)
     notes: tuple[str, ...] = ()
+    #: The argument that each role came from, where arrays were passed.
+    arguments: dict[str, str] = field(default_factory=dict)
 
     @property
     def nobs(self) -> int:
@@ -79,8 +81,8 @@ class Sample:
         )
 
     def require_finite(self) -> None:
-        for role, label in zip(ROLES, ("y", "X", "X", "d", "Z", "Z"), strict=True):
-            getattr(self, role).require_finite(label, self.rows)
+        for role in ROLES:
+            getattr(self, role).require_finite(self.arguments.get(role, "The formula"), self.rows)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -142,6 +144,7 @@ def from_arrays(
         intercept=intercept,
         folds=split,
         recipe=recipe,
+        arguments={role: label for role, (label, _) in inputs.items()},
     )
     if vector is not None:
         check_weights(vector)

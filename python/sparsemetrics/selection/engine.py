@@ -120,6 +120,15 @@ class Task:
         factors = self.objective.factors
         return int(np.count_nonzero((factors > 0) & (factors < np.inf)))
 
+    def total_deviance(self, fits: Fits) -> float:
+        """The mean deviance that the intercept or the fixed effects leave, with no column."""
+        if self.objective.factors.all():
+            return fits.null_deviance
+        if not self.objective.logit:
+            return float(np.sum(self.within.whiten(self.y[:, None]).values ** 2))
+        mean = float(self.y @ self.within.share) if self.within.intercept else 0.5
+        return float(-2 * (mean * np.log(mean) + (1 - mean) * np.log1p(-mean)))
+
     def changed(self, **objective: Any) -> Task:
         return replace(self, objective=self.objective._replace(**objective))
 

@@ -39,7 +39,7 @@ def by_criterion(task: Task, name: str) -> Choice:
     def evaluate(grid: Grid) -> tuple[Fits, Floats, tuple[Floats, Floats, Floats, bool]]:
         capped = shape.crowded and objective.l1_ratio > 0
         fits = task.path(grid, max_size=cap if capped else None, refit=True)
-        criteria = replace(shape, total=n * fits.null_deviance)
+        criteria = replace(shape, total=n * task.total_deviance(fits), base=task.absorbed)
         df = degrees_of_freedom(task, fits)
         arguments = (name, n * fits.deviance, task.absorbed + df)
         loss = np.where(df <= cap + 1e-6, criteria.loss(*arguments), np.nan)

@@ -11,7 +11,7 @@ import numpy as np
 from ..data.block import Floats, Indices, table
 from ..data.checks import check_size, count, number, public
 from ..result import Result
-from .engine import Fits, Grid, as_lambdas
+from .engine import Fits, Grid, Task, as_lambdas
 from .inputs import Options, fit_notes, load
 from .linear import Layout
 
@@ -32,7 +32,7 @@ class Path(Result):
     intercept: Floats
     #: The largest violation of an optimality condition, as a share of lambda.
     kkt: Floats
-    #: The share of the deviance left by the unpenalised terms that the fit explains.
+    #: The share of the deviance around the intercept or fixed effects that the fit explains.
     explained: Floats
     #: The positions of the columns that are ever nonzero, and their coefficients.
     support: Indices
@@ -43,13 +43,13 @@ class Path(Result):
     def of(
         method: str,
         layout: Layout,
+        task: Task,
         fits: Fits,
         notes: list[str],
         order: Indices | slice = slice(None),
     ) -> Path:
-        explained = (
-            1 - fits.deviance / fits.null_deviance if fits.null_deviance else 0 * fits.deviance
-        )
+        total = task.total_deviance(fits)
+        explained = 1 - fits.deviance / total if total else np.zeros(len(fits.lambdas))
         per_lambda = (fits.lambdas[order], fits.intercept[order], fits.kkt[order], explained[order])
         return Path(method, layout, *per_lambda, fits.support, fits.values[order], notes)
 
@@ -151,4 +151,6 @@ def lasso_path(
         fits = task.path(grid)
     notes = [*sample.notes, *fit_notes(task, fits, ratio)]
     order = slice(None) if given is None else np.argsort(np.argsort(-given, kind="stable"))
-    return Path.of(method_name(ratio, task.objective.logit), Layout.of(sample), fits, notes, order)
+    return Path.of(
+        method_name(ratio, task.objective.logit), Layout.of(sample), task, fits, notes, order
+    )

@@ -104,7 +104,7 @@ def elastic_net(
     method = f"Adaptive {method.lower()}" if adaptive else method
     fit = linear_fit(method, layout, task, *fits.nonzero(m), float(fits.intercept[m]))
     notes = [*sample.notes, *choice.notes, *fit_notes(task, fits, choice.l1_ratio)]
-    path = Path.of(method, layout, fits, notes)
+    path = Path.of(method, layout, task, fits, notes)
     return PenalizedFit(
         **vars(replace(fit, notes=notes)),
         lambda_=float(fits.lambdas[m]),

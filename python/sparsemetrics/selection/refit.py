@@ -39,20 +39,21 @@ def linear_fit(
 
 
 def deferred_refit(layout: Layout, task: Task, fits: Fits, position: int) -> Deferred[LinearFit]:
-    columns = fits.nonzero(position)[0]
+    active, kept = fits.nonzero(position)[0], np.flatnonzero(task.objective.factors == 0)
+    # QR can tell apart unpenalised columns that were too nearly collinear for the solver.
+    columns = np.union1d(active, kept) if len(kept) else active
     method = "Post-selection logit" if task.objective.logit else "Post-selection least squares"
     within, size = task.within, len(columns)
     if task.objective.l1_ratio == 0:
         return _refusal(
             "A ridge selects nothing, so it has no refit. Use ols() for the unpenalised fit."
         )
-    if size + within.lead > within.rows:
+    if len(active) + within.lead > within.rows:
         return _refusal(
-            f"{size:,} columns are selected, too many to refit on {within.rows:,} rows."
+            f"{len(active):,} columns are selected, too many to refit on {within.rows:,} rows."
         )
-    if within.rows * size > _CHEAP_COPY and (
-        solved := _from_normal(fits, position, within.threads)
-    ):
+    large = within.rows * size > _CHEAP_COPY and size == len(active)
+    if large and (solved := _from_normal(fits, position, within.threads)):
         fit = linear_fit(method, layout, task, columns, *solved)
         return Deferred(lambda: fit)
     chosen = Task(
