@@ -51,7 +51,8 @@ def as_lambdas(value: Any) -> Floats:
     lambdas = np.array(as_floats(value, "lambdas"), ndmin=1)
     if lambdas.ndim != 1 or not 1 <= len(lambdas) <= MOST_LAMBDAS:
         raise ValueError(
-            f"lambdas must be a list of 1 to {MOST_LAMBDAS:,} numbers, but its shape is {lambdas.shape}."
+            f"lambdas must be a list of 1 to {MOST_LAMBDAS:,} numbers, "
+            f"but its shape is {lambdas.shape}."
         )
     number("Each of lambdas", float(lambdas.min()))
     number("Each of lambdas", float(lambdas.max()))
@@ -118,6 +119,15 @@ class Task:
         """How many columns there are to choose among, constant ones included."""
         factors = self.objective.factors
         return int(np.count_nonzero((factors > 0) & (factors < np.inf)))
+
+    def total_deviance(self, fits: Fits) -> float:
+        """The mean deviance that the intercept or the fixed effects leave, with no column."""
+        if self.objective.factors.all():
+            return fits.null_deviance
+        if not self.objective.logit:
+            return float(np.sum(self.within.whiten(self.y[:, None]).values ** 2))
+        mean = float(self.y @ self.within.share) if self.within.intercept else 0.5
+        return float(-2 * (mean * np.log(mean) + (1 - mean) * np.log1p(-mean)))
 
     def changed(self, **objective: Any) -> Task:
         return replace(self, objective=self.objective._replace(**objective))

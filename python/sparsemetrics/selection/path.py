@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.block import Floats, Indices, table
-from ..data.checks import check_size, number, public
+from ..data.checks import check_size, count, number, public
 from ..result import Result
-from .engine import Fits, Grid, as_lambdas
+from .engine import Fits, Grid, Task, as_lambdas
 from .inputs import Options, fit_notes, load
 from .linear import Layout
 
@@ -32,7 +32,7 @@ class Path(Result):
     intercept: Floats
     #: The largest violation of an optimality condition, as a share of lambda.
     kkt: Floats
-    #: The share of the deviance left by the unpenalised terms that the fit explains.
+    #: The share of the deviance around the intercept or fixed effects that the fit explains.
     explained: Floats
     #: The positions of the columns that are ever nonzero, and their coefficients.
     support: Indices
@@ -43,13 +43,13 @@ class Path(Result):
     def of(
         method: str,
         layout: Layout,
+        task: Task,
         fits: Fits,
         notes: list[str],
         order: Indices | slice = slice(None),
     ) -> Path:
-        explained = (
-            1 - fits.deviance / fits.null_deviance if fits.null_deviance else 0 * fits.deviance
-        )
+        total = task.total_deviance(fits)
+        explained = 1 - fits.deviance / total if total else np.zeros(len(fits.lambdas))
         per_lambda = (fits.lambdas[order], fits.intercept[order], fits.kkt[order], explained[order])
         return Path(method, layout, *per_lambda, fits.support, fits.values[order], notes)
 
@@ -89,15 +89,16 @@ class Path(Result):
         steps = np.unique(np.linspace(0, len(self.lambdas) - 1, 10).round().astype(int)).tolist()
         rows = [[float(self.lambdas[m]), int(self.df[m]), float(self.explained[m])] for m in steps]
         exactness = f"Largest KKT violation: {self.kkt.max():.0e} of lambda."
-        parts = [
+        parts: list[str | Table] = [
             f"{self.layout.describe()} {exactness}",
             Table(["lambda", "nonzero", "explained"], rows),
         ]
-        return summarize(self._title(), parts, self.notes)  # type: ignore[arg-type]
+        return summarize(self._title(), parts, self.notes)
 
     def _title(self) -> str:
         sizes = f"{len(self.lambdas):,} lambdas, {self.df.min():,} to {self.df.max():,}"
-        return f"{self.method} path of {self.layout.outcome}: {sizes} of {len(self.layout.names):,} columns"
+        columns = count(len(self.layout.names), "column")
+        return f"{self.method} path of {self.layout.outcome}: {sizes} of {columns}"
 
     def __repr__(self) -> str:
         return f"<{self._title()}>"
@@ -130,7 +131,10 @@ def lasso_path(
     """Solve the elastic net exactly at every penalty of a path.
 
     Takes `(X, y)` or `(formula, data)`. With s the standard deviations and f the penalty factors,
-    it minimises `RSS / 2n + lambda * sum f (l1_ratio * s|b| + (1 - l1_ratio) * (s b)^2 / (2 sd(y)))`.
+    it minimises
+
+        RSS / 2n + lambda * sum f (l1_ratio * s|b| + (1 - l1_ratio) * (s b)^2 / (2 sd(y)))
+
     Without `standardize`, s and sd(y) are one. A logit has the mean negative log likelihood as its
     loss, and no sd(y).
 
@@ -147,4 +151,6 @@ def lasso_path(
         fits = task.path(grid)
     notes = [*sample.notes, *fit_notes(task, fits, ratio)]
     order = slice(None) if given is None else np.argsort(np.argsort(-given, kind="stable"))
-    return Path.of(method_name(ratio, task.objective.logit), Layout.of(sample), fits, notes, order)
+    return Path.of(
+        method_name(ratio, task.objective.logit), Layout.of(sample), task, fits, notes, order
+    )
