@@ -36,7 +36,9 @@ def path(tool: str, X: Any, y: Any, lambdas: Any, family: str, l1_ratio: float, 
         from sklearn.linear_model import lars_path
 
         gram = "auto" if len(X) > X.shape[1] else None
-        return lambda: lars_path(X, y - y.mean(), Gram=gram, alpha_min=lambdas[-1], method="lasso", max_iter=100_000)
+        return lambda: lars_path(
+            X, y - y.mean(), Gram=gram, alpha_min=lambdas[-1], method="lasso", max_iter=100_000
+        )
     import adelie
     from scipy import sparse
 
@@ -44,7 +46,9 @@ def path(tool: str, X: Any, y: Any, lambdas: Any, family: str, l1_ratio: float, 
     loss = adelie.glm.gaussian if family == "gaussian" else adelie.glm.binomial
     settings = {"alpha": l1_ratio, "lmda_path": lambdas, "early_exit": False, "progress_bar": False}
     matrix = adelie.matrix.dense if isinstance(X, np.ndarray) else adelie.matrix.sparse
-    return lambda: adelie.grpnet(matrix(x, n_threads=THREADS), loss(y), n_threads=THREADS, **settings)
+    return lambda: adelie.grpnet(
+        matrix(x, n_threads=THREADS), loss(y), n_threads=THREADS, **settings
+    )
 
 
 def path_coefficients(tool: str, result: Any, y: Any, lambdas: Any) -> Any:
@@ -73,10 +77,27 @@ def ridge(tool: str, X: Any, y: Any) -> Call:
     if tool == "ours":
         import sparsemetrics as spm
 
-        return lambda: spm.ridge(X, y, penalty=spm.CV(folds="loo", lambdas=lambdas), standardize=False)
+        return lambda: spm.ridge(
+            X, y, penalty=spm.CV(folds="loo", lambdas=lambdas), standardize=False
+        )
     from sklearn.linear_model import RidgeCV
 
     return lambda: RidgeCV(alphas=len(y) * lambdas).fit(X, y)
+
+
+def subsets(tool: str, X: Any, y: Any, all_sizes: bool = True) -> Call:
+    import sparsemetrics as spm
+
+    def search() -> None:
+        assert spm.best_subset(X, y, "bic", all_sizes=all_sizes).optimal
+
+    return search
+
+
+def stability(tool: str, X: Any, y: Any) -> Call:
+    import sparsemetrics as spm
+
+    return lambda: spm.stability_selection(X, y, q=20, sampling="half")
 
 
 def double_selection(tool: str, X: Any, y: Any, d: Any) -> Call:
@@ -117,7 +138,10 @@ def read(folder: Path) -> dict[str, Any]:
 def best_time(call: Call) -> tuple[float, Any]:
     """The first call pays for imports and compiling, so it is repeated unless it is very slow."""
     times: list[float] = []
-    while not times or (times[0] < 20 * PATIENCE and (len(times) < 3 - (times[-1] > PATIENCE) or sum(times[1:]) < PATIENCE)):
+    while not times or (
+        times[0] < 20 * PATIENCE
+        and (len(times) < 3 - (times[-1] > PATIENCE) or sum(times[1:]) < PATIENCE)
+    ):
         result = None
         start = time.perf_counter()
         result = call()

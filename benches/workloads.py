@@ -30,7 +30,11 @@ class Workload:
 
 def _outcome(index: Any, rng: np.random.Generator, logit: bool) -> Any:
     """The signal has three times the variance of the noise."""
-    noise = rng.logistic(scale=3**0.5 / np.pi, size=len(index)) if logit else rng.standard_normal(len(index))
+    noise = (
+        rng.logistic(scale=3**0.5 / np.pi, size=len(index))
+        if logit
+        else rng.standard_normal(len(index))
+    )
     y = index - index.mean() + noise * index.std() / 3**0.5
     return (y > 0).astype(float) if logit else y
 
@@ -42,14 +46,25 @@ def _standardized(x: Any) -> Any:
 def simulated(n: int, p: int, rho: float, k: int, *, logit: bool = False) -> Arrays:
     """Normal columns with equal correlation `rho`, of which `k` have normal coefficients."""
     rng = np.random.default_rng(0)
-    x = _standardized((1 - rho) ** 0.5 * rng.standard_normal((n, p)) + rho**0.5 * rng.standard_normal((n, 1)))
+    x = _standardized(
+        (1 - rho) ** 0.5 * rng.standard_normal((n, p)) + rho**0.5 * rng.standard_normal((n, 1))
+    )
     return {"X": x, "y": _outcome(x[:, :k] @ rng.standard_normal(k), rng, logit)}
 
 
 def scattered(n: int, p: int, density: float, k: int, *, logit: bool = False) -> Arrays:
     rng = np.random.default_rng(0)
     size = int(n * p * density)
-    x = sparse.csc_array((rng.standard_normal(size), (rng.integers(n, size=size, dtype=np.int32), rng.integers(p, size=size, dtype=np.int32))), shape=(n, p))
+    x = sparse.csc_array(
+        (
+            rng.standard_normal(size),
+            (
+                rng.integers(n, size=size, dtype=np.int32),
+                rng.integers(p, size=size, dtype=np.int32),
+            ),
+        ),
+        shape=(n, p),
+    )
     return {"X": x, "y": _outcome(x[:, :k] @ rng.choice([-1.0, 1.0], k), rng, logit)}
 
 
@@ -57,13 +72,19 @@ def public(name: str, outcome: str, columns: int | None = None) -> Arrays:
     frame = pd.read_csv(DATA / name)
     y = frame.pop(outcome)
     x = _standardized(frame.to_numpy(float)[:, :columns])
-    return {"X": x, "y": y.to_numpy(float) if y.dtype.kind in "fi" else (y == "Yes").to_numpy(float)}
+    return {
+        "X": x,
+        "y": y.to_numpy(float) if y.dtype.kind in "fi" else (y == "Yes").to_numpy(float),
+    }
 
 
 def weak_effects() -> Arrays:
     """Twenty equal effects that are each hard to see, which leaves many subsets nearly as good."""
     x = simulated(1000, 40, 0.5, 20)["X"]
-    return {"X": x, "y": 0.1 * x[:, :20].sum(axis=1) + np.random.default_rng(1).standard_normal(1000)}
+    return {
+        "X": x,
+        "y": 0.1 * x[:, :20].sum(axis=1) + np.random.default_rng(1).standard_normal(1000),
+    }
 
 
 def confounded(n: int, p: int) -> Arrays:
@@ -83,26 +104,64 @@ def census() -> Arrays:
 
 TINY, TALL = partial(simulated, 120, 100, 0, 5), partial(simulated, 100_000, 200, 0.5, 20)
 SQUARE = partial(simulated, 2000, 1000, 0.5, 50)
-RIBOFLAVIN, DIABETES = partial(public, "riboflavin.csv.gz", "y"), partial(public, "diabetes64.csv.gz", "y")
+RIBOFLAVIN, DIABETES = (
+    partial(public, "riboflavin.csv.gz", "y"),
+    partial(public, "diabetes64.csv.gz", "y"),
+)
 DESCENT = ("glmnet", "adelie")
 EXACT = (*DESCENT, "lars")
 THREE = "lwage ~ 1 | yob + sob | educ ~ C(qob)"
 
 
-def path(name: str, make: Callable[[], Arrays], share: float, target: float, peers: tuple[str, ...] = DESCENT, **options: Any) -> Workload:
-    return Workload(f"path: {name}", "path", make, peers, target, {"share": share, "l1_ratio": 1.0, "family": "gaussian"} | options)
+def path(
+    name: str,
+    make: Callable[[], Arrays],
+    share: float,
+    target: float,
+    peers: tuple[str, ...] = DESCENT,
+    **options: Any,
+) -> Workload:
+    return Workload(
+        f"path: {name}",
+        "path",
+        make,
+        peers,
+        target,
+        {"share": share, "l1_ratio": 1.0, "family": "gaussian"} | options,
+    )
 
 
 def logit(name: str, make: Callable[[], Arrays], share: float) -> Workload:
     return path(f"logit {name}", make, share, 2, family="binomial")
 
 
-def validation(name: str, make: Callable[[], Arrays], share: float, target: float, peers: tuple[str, ...] = ("glmnet", "sklearn")) -> Workload:
-    return Workload(f"10-fold CV: {name}", "validation", make, peers, target, {"share": share, "l1_ratio": 1.0})
+def validation(
+    name: str,
+    make: Callable[[], Arrays],
+    share: float,
+    target: float,
+    peers: tuple[str, ...] = ("glmnet", "sklearn"),
+) -> Workload:
+    return Workload(
+        f"10-fold CV: {name}", "validation", make, peers, target, {"share": share, "l1_ratio": 1.0}
+    )
 
 
-def regression(name: str, formula: str, target: float, peers: tuple[str, ...] = ("pyfixest", "fixest"), **options: Any) -> Workload:
-    return Workload(f"AK91: {name}", "regression", census, peers, target, {"formula": formula, "peer_formula": formula} | options)
+def regression(
+    name: str,
+    formula: str,
+    target: float,
+    peers: tuple[str, ...] = ("pyfixest", "fixest"),
+    **options: Any,
+) -> Workload:
+    return Workload(
+        f"AK91: {name}",
+        "regression",
+        census,
+        peers,
+        target,
+        {"formula": formula, "peer_formula": formula} | options,
+    )
 
 
 WORKLOADS = [
@@ -120,23 +179,81 @@ WORKLOADS = [
     path("other, 300 x 5,000, rho 0.9", partial(simulated, 300, 5000, 0.9, 15), 1e-2, 2),
     path("other, 3,000 x 6,000", partial(simulated, 3000, 6000, 0.1, 40), 3e-2, 2),
     path("other, 100 x 200,000", partial(simulated, 100, 200_000, 0, 5), 5e-2, 2),
-    path("other, 2,000,000 x 10", partial(simulated, 2_000_000, 10, 0.3, 5), 1e-3, 2, ("numpy", *EXACT)),
-    path("other, elastic net 1,000 x 400", partial(simulated, 1000, 400, 0.6, 30), 1e-3, 2, l1_ratio=0.5),
-    path("other, elastic net 200 x 8,000", partial(simulated, 200, 8000, 0.3, 20), 1e-2, 2, l1_ratio=0.3),
+    path(
+        "other, 2,000,000 x 10",
+        partial(simulated, 2_000_000, 10, 0.3, 5),
+        1e-3,
+        2,
+        ("numpy", *EXACT),
+    ),
+    path(
+        "other, elastic net 1,000 x 400",
+        partial(simulated, 1000, 400, 0.6, 30),
+        1e-3,
+        2,
+        l1_ratio=0.5,
+    ),
+    path(
+        "other, elastic net 200 x 8,000",
+        partial(simulated, 200, 8000, 0.3, 20),
+        1e-2,
+        2,
+        l1_ratio=0.3,
+    ),
     path("other, sparse 200,000 x 2,000", partial(scattered, 200_000, 2000, 0.005, 50), 1e-2, 2),
     logit("other, 100,000 x 40", partial(simulated, 100_000, 40, 0.5, 10, logit=True), 1e-3),
-    logit("other, sparse 20,000 x 20,000", partial(scattered, 20_000, 20_000, 0.003, 100, logit=True), 1e-1),
+    logit(
+        "other, sparse 20,000 x 20,000",
+        partial(scattered, 20_000, 20_000, 0.003, 100, logit=True),
+        1e-1,
+    ),
     validation("tiny", TINY, 1e-3, 25),
     validation("tall", TALL, 1e-3, 40),
     validation("square", SQUARE, 1e-3, 8),
     validation("riboflavin", RIBOFLAVIN, 1e-2, 12, ("glmnet",)),
     Workload("ridge, leave-one-out: tall", "ridge", TALL, ("sklearn",), 20),
     Workload("ridge, leave-one-out: square", "ridge", SQUARE, ("sklearn",), 8),
-    Workload("double selection: 5,000 x 500", "double_selection", partial(confounded, 5000, 500), ("hdmpy",), 15),
-    Workload("double selection: 100 x 200", "double_selection", partial(confounded, 100, 200), ("hdmpy",), 100),
+    Workload(
+        "best subset: diabetes64, 40 columns", "subsets", partial(DIABETES, 40), ("leaps",), 730
+    ),
+    Workload("best subset: 1,000 x 40, weak effects", "subsets", weak_effects, ("leaps",), 730),
+    Workload("best subset: diabetes64, 50 columns", "subsets", partial(DIABETES, 50), (), 0),
+    Workload("best subset: diabetes64, all 64", "subsets", DIABETES, (), 0),
+    Workload(
+        "best subset: diabetes64, BIC winner", "subsets", DIABETES, (), 0, {"all_sizes": False}
+    ),
+    Workload("stability selection: riboflavin", "stability", RIBOFLAVIN, ("stabs",), 20),
+    Workload(
+        "double selection: 5,000 x 500",
+        "double_selection",
+        partial(confounded, 5000, 500),
+        ("hdmpy",),
+        15,
+    ),
+    Workload(
+        "double selection: 100 x 200",
+        "double_selection",
+        partial(confounded, 100, 200),
+        ("hdmpy",),
+        100,
+    ),
     regression("OLS", "lwage ~ educ | yob + sob", 2),
     regression("2SLS, 3 instruments", THREE, 2),
-    regression("2SLS, 30 instruments", "lwage ~ 1 | yob + sob | educ ~ C(qob):C(yob)", 10, ("fixest",)),
-    regression("lasso IV, against 3 instruments", "lwage ~ 1 | yob^sob | educ ~ lasso(C(qob)*C(yob)*C(sob))", 1, ("pyfixest",), peer_formula=THREE),
-    regression("the same with a continuous control", "lwage ~ x | yob^sob | educ ~ lasso(C(qob)*C(yob)*C(sob))", 0.1, ("pyfixest",), peer_formula=THREE),
+    regression(
+        "2SLS, 30 instruments", "lwage ~ 1 | yob + sob | educ ~ C(qob):C(yob)", 10, ("fixest",)
+    ),
+    regression(
+        "lasso IV, against 3 instruments",
+        "lwage ~ 1 | yob^sob | educ ~ lasso(C(qob)*C(yob)*C(sob))",
+        1,
+        ("pyfixest",),
+        peer_formula=THREE,
+    ),
+    regression(
+        "the same with a continuous control",
+        "lwage ~ x | yob^sob | educ ~ lasso(C(qob)*C(yob)*C(sob))",
+        0.1,
+        ("pyfixest",),
+        peer_formula=THREE,
+    ),
 ]

@@ -9,6 +9,10 @@ from .selection.linear import LinearFit
 from .selection.path import Path, lasso_path
 from .selection.penalized import PenalizedFit, elastic_net, lasso, ridge
 from .selection.rules import CV, Budget, Plugin
+from .selection.stability.api import stability_selection
+from .selection.stability.result import StabilityFit
+from .selection.subsets.api import best_subset, stepwise
+from .selection.subsets.result import SubsetFit
 
 __all__ = [
     "CV",
@@ -22,7 +26,10 @@ __all__ = [
     "PenalizedFit",
     "Plugin",
     "SparsemetricsWarning",
+    "StabilityFit",
+    "SubsetFit",
     "__version__",
+    "best_subset",
     "compare_iv",
     "double_selection",
     "elastic_net",
@@ -32,4 +39,6 @@ __all__ = [
     "lasso_path",
     "ols",
     "ridge",
+    "stability_selection",
+    "stepwise",
 ]

@@ -40,7 +40,7 @@ def random_folds(
         order = (
             rng.permutation(units)
             if cluster is None
-            else _by_appearance(cluster)[rng.permutation(units)]
+            else by_appearance(cluster)[rng.permutation(units)]
         )
         if classes is not None:
             order = order[np.argsort(classes[order], kind="stable")]
@@ -50,7 +50,7 @@ def random_folds(
     return assignments
 
 
-def _by_appearance(cluster: Factor) -> NDArray[np.intp]:
+def by_appearance(cluster: Factor) -> NDArray[np.intp]:
     first = np.empty(cluster.count, dtype=np.intp)
     first[cluster.codes[::-1]] = np.arange(len(cluster.codes))[::-1]
     return np.argsort(first)

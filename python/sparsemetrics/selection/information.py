@@ -31,7 +31,7 @@ class CriterionCurve:
 def by_criterion(task: Task, name: str) -> Choice:
     n, objective = task.within.rows, task.objective
     kept = int(np.count_nonzero(objective.factors == 0))
-    variance = _full_variance(task) if name == "cp" and not objective.logit else math.nan
+    variance = full_variance(task) if name == "cp" and not objective.logit else math.nan
     shape = Criteria(n, task.penalized, 1.0, task.absorbed + kept, variance, objective.logit)
     name = shape.resolve(name)
     cap = kept + shape.cap
@@ -62,7 +62,7 @@ def by_criterion(task: Task, name: str) -> Choice:
     return Choice(fits, best, LABELS[name], objective.l1_ratio, curve, notes)
 
 
-def _full_variance(task: Task) -> float:
+def full_variance(task: Task) -> float:
     """The error variance of least squares on every column, or NaN if no residual is left."""
     columns = np.flatnonzero(task.objective.factors < np.inf)
     n = task.within.rows

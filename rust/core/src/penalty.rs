@@ -47,6 +47,12 @@ impl Penalty {
         excluded.map(|(b, _)| *b = 0.0).count() > 0
     }
 
+    /// The largest gauge, which also judges the intercept.
+    pub fn strictest(&self) -> f64 {
+        let largest = simd!(largest(self.gauge.iter().copied()));
+        if largest > 0.0 { largest } else { 1.0 }
+    }
+
     /// The columns that may enter and cost nothing.
     pub fn unpenalized(&self) -> Vec<usize> {
         let free = |&j: &usize| self.gauge[j] > 0.0 && self.l1[j] == 0.0 && self.l2[j] == 0.0;

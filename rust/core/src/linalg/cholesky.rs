@@ -17,10 +17,9 @@ pub struct Cholesky {
 }
 
 impl Cholesky {
-    /// A column that the earlier ones explain keeps this share of its diagonal as its pivot. The
-    /// factor then still exists, and a solve takes a very long step along the null direction,
-    /// which is what an active-set method needs to swap one dependent column for another.
-    pub const PIVOT_FLOOR: f64 = 1e-13;
+    /// A column that the earlier ones explain keeps this share of its diagonal as its pivot, so
+    /// that the factor always exists. Callers then remove it.
+    const PIVOT_FLOOR: f64 = 1e-14;
 
     /// Takes a lower triangle as it is. Its diagonal may hold zeros and negative numbers.
     pub(super) fn from_lower(lower: Matrix) -> Self {
@@ -62,8 +61,22 @@ impl Cholesky {
         self.lower.is_empty()
     }
 
-    pub fn clear(&mut self) {
-        self.lower.resize(0);
+    /// Keeps the first `len` columns.
+    pub fn truncate(&mut self, len: usize) {
+        self.lower.resize(len);
+    }
+
+    /// If the earlier columns explain column `j`, whose diagonal in `G` is `square`, up to rounding:
+    /// its coefficients on them.
+    pub fn dependence(&self, j: usize, square: f64) -> Option<Vec<f64>> {
+        let left = self.diagonal(j).powi(2) / square;
+        if left > 1e-6 {
+            return None;
+        }
+        let slopes = self.slopes(j);
+        let real =
+            left > 64.0 * f64::EPSILON * (1.0 + super::dot(&slopes, &slopes)) && square > 0.0;
+        (!real).then_some(slopes)
     }
 
     /// The norm of column `j` that the earlier columns leave unexplained.
@@ -102,7 +115,12 @@ impl Cholesky {
                 let column = &mut corner.col_mut(k)[k..];
                 let earlier = |i: usize| &self.lower.col(old + i)[j..];
                 super::add_columns(k, |i| (-earlier(i)[0], earlier(i)), column);
-                column[0] = column[0].max(Self::PIVOT_FLOOR * entry(j, j)).max(f64::MIN_POSITIVE);
+                let floor = (Self::PIVOT_FLOOR * entry(j, j)).max(f64::MIN_POSITIVE);
+                if column[0].is_nan() || column[0] < floor {
+                    // All that is left of it is rounding error, which dividing would blow up.
+                    column.fill(0.0);
+                    column[0] = floor;
+                }
                 let inverse = column[0].sqrt().recip();
                 for (to, from) in self.lower.col_mut(j)[j..].iter_mut().zip(column) {
                     *to = *from * inverse;
@@ -175,9 +193,11 @@ impl Cholesky {
         });
     }
 
-    /// Row `j` of `L`, left of the diagonal.
-    pub(super) fn row(&self, j: usize) -> Vec<f64> {
-        (0..j).map(|k| self.lower.col(k)[j]).collect()
+    /// The coefficients of column `j` on the earlier ones.
+    pub(super) fn slopes(&self, j: usize) -> Vec<f64> {
+        let mut slopes: Vec<f64> = (0..j).map(|k| self.lower.col(k)[j]).collect();
+        self.backward(&mut slopes);
+        slopes
     }
 
     /// Overwrites `rhs` with `L⁻¹ rhs`.

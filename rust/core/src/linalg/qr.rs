@@ -114,8 +114,7 @@ fn drop_dependent(factor: &mut Cholesky, norms: &[f64], noise: &[f64]) -> Vec<us
     for j in 0..norms.len() {
         runtime::checkpoint();
         let position = kept.len();
-        let mut slopes = factor.row(position);
-        factor.backward(&mut slopes);
+        let slopes = factor.slopes(position);
         let inherited: f64 =
             kept.iter().zip(&slopes).map(|(&k, b): (&usize, _)| noise[k] * b.abs()).sum();
         if factor.diagonal(position) > RANK_TOLERANCE * norms[j] + noise[j] + inherited {

@@ -20,7 +20,7 @@ use crate::design::{Design, FixedEffects, Moments, Projection, Standardized};
 use crate::linalg::Matrix;
 use crate::loss::Family;
 use crate::penalty::Penalty;
-use crate::{Result, check_size};
+use crate::{Error, Result, check_size};
 
 /// The data of a fit.
 #[derive(Clone, Copy)]
@@ -140,6 +140,9 @@ impl Path {
             for &(j, b) in &solution.coef {
                 coef[position[j]] = b * scaling.inverse[j];
                 intercept -= b * scaling.inverse[j] * scaling.centre[j];
+            }
+            if !(intercept.is_finite() && solution.violation.is_finite()) {
+                return Err(Error::NotConverged("the fit"));
             }
             path.intercept.push(intercept);
             path.kkt.push(solution.violation / if lambda > 0.0 { lambda } else { unit });

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::design::{Scaling, Standardized};
-use crate::linalg::{Matrix, Square, largest, product};
+use crate::linalg::{Matrix, Square, product};
 use crate::penalty::{Penalty, Target};
 
 /// Solvers stop at this violation, as a share of λ. It leaves room under the promised 1e-7.
@@ -97,7 +97,7 @@ pub trait Problem: Send + Sync {
 /// Gives the target at any level of `penalty`.
 pub fn targets<'a>(penalty: &'a Penalty, magnitude: f64) -> impl Fn(f64) -> Target<'a> + Copy {
     // No gradient exceeds this, although the level of a ridge may, by far.
-    let ceiling = magnitude * largest(penalty.gauge.iter().copied());
+    let ceiling = magnitude * penalty.strictest();
     move |level| {
         let reference = if level > 0.0 { level.min(ceiling) } else { 1e-4 * ceiling };
         Target { penalty, level, tolerance: TOLERANCE * reference, magnitude }

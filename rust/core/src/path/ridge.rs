@@ -14,7 +14,7 @@ use crate::{Result, runtime};
 /// The largest matrix to decompose. Past it, ridge goes through the general solver.
 pub const MAX_ORDER: usize = 5000;
 /// Eigenvalues below this share of the largest are rounding error.
-const NOISE: f64 = 1e-14;
+const NOISE: f64 = 1e-12;
 
 pub struct Spectrum {
     /// The positive eigenvalues, in increasing order.
@@ -85,7 +85,9 @@ impl Spectrum {
             }
         };
         let (mut values, mut vectors) = symmetric_eigen(matrix)?;
-        let noise = values.partition_point(|&d| d <= NOISE * values[values.len() - 1].max(0.0));
+        // Partialling may leave nothing but the rounding error of what was there before.
+        let size = values[values.len() - 1].max(crate::linalg::max_abs(&scales).powi(2));
+        let noise = values.partition_point(|&d| d <= NOISE * size);
         vectors.retain(&(noise..values.len()).collect::<Vec<_>>());
         values.drain(..noise);
         let coordinates = (0..values.len()).map(|k| dot(vectors.col(k), &outcome)).collect();
@@ -100,7 +102,7 @@ impl Spectrum {
     /// The range of λ over which the fit moves from almost nothing to almost least squares.
     pub fn range(&self) -> Option<(f64, f64)> {
         let (smallest, largest) = (self.values.first()?, self.values.last()?);
-        Some((1e3 * largest, 1e-3 * smallest.max(1e-7 * largest)))
+        Some((1e3 * largest, 1e-3 * smallest.max(1e-5 * largest)))
     }
 
     /// The trace of the hat matrix, without the intercept.

@@ -7,7 +7,7 @@
 
 use super::descent::{sweep, update};
 use super::{Gram, Quadratic};
-use crate::linalg::{Cholesky, axpy, dot, scale};
+use crate::linalg::{Cholesky, axpy, dot, scale, sum_abs};
 use crate::penalty::Target;
 use crate::{Error, Result, runtime};
 
@@ -58,7 +58,7 @@ impl ActiveSet {
     /// Discards the factor, because the Hessian has changed.
     pub fn forget(&mut self) {
         self.factored.clear();
-        self.factor.clear();
+        self.factor.truncate(0);
         (self.extra_solves, self.changed) = (0, true);
     }
 
@@ -102,7 +102,8 @@ impl ActiveSet {
                 return Ok(());
             }
             let mut violators = self.violators(&self.gradient, target, floor);
-            violators.retain(|j| !barred.contains(j));
+            // A column that keeps being found dependent is beyond what a Gram matrix can resolve.
+            violators.retain(|j| barred.iter().filter(|&k| k == j).count() < MAX_REFINEMENTS);
             unsettled = self.admit(&violators, gram, linear, target, floor);
             if unsettled == 0 {
                 refinements += 1;
@@ -180,7 +181,7 @@ impl ActiveSet {
     /// Makes the factor hold exactly the columns that have a sign.
     fn synchronize(
         &mut self,
-        gram: &Gram,
+        gram: &mut Gram,
         linear: &[f64],
         target: &Target,
         barred: &mut Vec<usize>,
@@ -198,42 +199,101 @@ impl ActiveSet {
 
         let mut held = vec![false; linear.len()];
         self.factored.iter().for_each(|&(j, _)| held[j] = true);
-        let mut position = self.factored.len();
-        let entering = (0..linear.len()).filter(|&j| (self.sign[j] != 0.0) & !held[j]);
-        self.factored.extend(entering.map(|j| (j, target.l2(j))));
+        let mut waiting: Vec<usize> =
+            (0..linear.len()).filter(|&j| (self.sign[j] != 0.0) & !held[j]).collect();
         // Small coefficients are the likeliest to leave, and leaving from the end is cheapest.
         let size = |j: usize| if target.l1(j) == 0.0 { f64::INFINITY } else { self.coef[j].abs() };
-        self.factored[position..].sort_by(|a, b| size(b.0).total_cmp(&size(a.0)));
-        let factored = &self.factored;
-        self.factor.append(factored.len() - position, |i, k| {
-            gram.matrix.col(factored[k].0)[factored[i].0] + if i == k { factored[k].1 } else { 0.0 }
-        });
-
-        self.changed = false;
-
-        // An unpenalised column that other unpenalised ones explain has no reason to enter.
-        let all_free = factored.iter().all(|&(j, _)| target.l1(j) == 0.0);
-        while position < self.factored.len() {
-            let j = self.factored[position].0;
-            let explained = self.factor.diagonal(position).powi(2)
-                < 10.0 * Cholesky::PIVOT_FLOOR * gram.curvature(j);
-            let idle = all_free || (linear[j] - gram.pull(j)).abs() < 1e-5 * target.magnitude;
-            if explained && idle && target.l1(j) == 0.0 && self.coef[j] == 0.0 {
-                self.sign[j] = 0.0;
-                barred.push(self.drop_position(position));
-            } else {
-                position += 1;
+        waiting.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
+        let (mut rest, mut batch, mut moved) = (&waiting[..], 48, false);
+        while !rest.is_empty() {
+            let (start, count) = (self.factored.len(), batch.min(rest.len()));
+            self.factored.extend(rest[..count].iter().map(|&j| (j, target.l2(j))));
+            let factored = &self.factored;
+            self.factor.append(count, |i, k| {
+                gram.matrix.col(factored[k].0)[factored[i].0]
+                    + if i == k { factored[k].1 } else { 0.0 }
+            });
+            let dependence = |position: usize| {
+                let (j, ridge) = factored[position];
+                Some((position, self.factor.dependence(position, gram.curvature(j) + ridge)?))
+            };
+            let Some((position, slopes)) = (start..start + count).find_map(dependence) else {
+                (rest, batch) = (&rest[count..], 48.min(2 * batch));
+                continue;
+            };
+            self.factored.truncate(position);
+            self.factor.truncate(position);
+            (rest, batch, moved) = (&rest[position - start..], 2, true);
+            if !self.exchange(rest[0], &slopes, gram, linear, target) {
+                barred.push(rest[0]);
+                rest = &rest[1..];
             }
         }
+        if moved {
+            gram.move_to(&self.coef);
+        }
+        self.changed = false;
+    }
+
+    /// Column `j` is the combination `slopes` of those in the factor, so trading it against them
+    /// leaves the fit alone. Trades in the direction that lowers the penalty until one coefficient
+    /// is zero, and returns whether `j` is still in.
+    fn exchange(
+        &mut self,
+        j: usize,
+        slopes: &[f64],
+        gram: &Gram,
+        linear: &[f64],
+        target: &Target,
+    ) -> bool {
+        let imbalance = |j: usize| self.imbalance_of(j, gram, linear, target);
+        let replaced: f64 =
+            self.factored.iter().zip(slopes).map(|(&(k, _), s)| s * imbalance(k)).sum();
+        let gain = imbalance(j) - replaced;
+        let (noise, own) = (target.floor(&self.coef) * (1.0 + sum_abs(slopes)), self.coef[j]);
+        let worthwhile = (gain.abs() - noise) * target.penalty.gauge[j] > 0.5 * target.tolerance;
+        // The first kink that `j` meets when it moves this way, with the distance to it.
+        let kink = |way: f64| {
+            let reach = |(position, (&(k, _), s)): (usize, (&(usize, f64), &f64))| {
+                let closing = way * s * self.sign[k] > 1e-9 && target.l1(k) > 0.0;
+                closing.then(|| ((self.coef[k] / s).abs(), position))
+            };
+            self.factored
+                .iter()
+                .zip(slopes)
+                .enumerate()
+                .filter_map(reach)
+                .min_by(|a, b| a.0.total_cmp(&b.0))
+        };
+        let free = target.l1(j) == 0.0;
+        let forward = (worthwhile && (free || gain * self.sign[j] > 0.0))
+            .then(|| kink(gain.signum()))
+            .flatten();
+        let (way, blocked) = match forward {
+            Some(kink) => (gain.signum(), Some(kink)),
+            None => (-own.signum(), kink(-own.signum()).filter(|&(reach, _)| reach < own.abs())),
+        };
+        let length = way * blocked.map_or(own.abs(), |(reach, _)| reach);
+        self.factored.iter().zip(slopes).for_each(|(&(k, _), s)| self.coef[k] -= length * s);
+        self.coef[j] += length;
+        let leaving = blocked.map_or(j, |(_, position)| self.drop_position(position));
+        (self.coef[leaving], self.sign[leaving]) = (0.0, 0.0);
+        leaving != j
+    }
+
+    /// What is left of the optimality condition of a column in the support.
+    #[inline(always)]
+    fn imbalance_of(&self, j: usize, gram: &Gram, linear: &[f64], target: &Target) -> f64 {
+        linear[j] - gram.pull(j) - target.l1(j) * self.sign[j] - target.l2(j) * self.coef[j]
     }
 
     /// Moves to the minimum over the support, dropping what reaches zero first.
     fn step(&mut self, gram: &Gram, linear: &[f64], target: &Target) {
-        let imbalance = |&(j, _): &(usize, f64)| {
-            linear[j] - gram.pull(j) - target.l1(j) * self.sign[j] - target.l2(j) * self.coef[j]
-        };
-        self.imbalance.clear();
-        self.imbalance.extend(self.factored.iter().map(imbalance));
+        let mut imbalance = std::mem::take(&mut self.imbalance);
+        imbalance.clear();
+        imbalance
+            .extend(self.factored.iter().map(|&(j, _)| self.imbalance_of(j, gram, linear, target)));
+        self.imbalance = imbalance;
         loop {
             runtime::checkpoint();
             self.direct(target);

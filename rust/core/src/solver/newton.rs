@@ -9,7 +9,7 @@ use super::Trail;
 use super::anderson::Anderson;
 use super::model::Model;
 use crate::design::Pack;
-use crate::linalg::{Matrix, axpy, dot, largest, max_abs, sum};
+use crate::linalg::{Matrix, axpy, dot, max_abs, sum};
 use crate::loss::Loss;
 use crate::penalty::{Penalty, Target};
 use crate::{Error, Result};
@@ -278,7 +278,7 @@ impl<'a> Subproblem<'a> {
 
     fn violation(&self, at: &Iterate, target: &Target) -> f64 {
         let floor = target.floor(&at.point.coef);
-        let gauge = largest(target.penalty.gauge.iter().copied());
+        let gauge = target.penalty.strictest();
         target.worst(&at.gradient, &at.point.coef, floor).max((at.total.abs() - floor) * gauge)
     }
 }

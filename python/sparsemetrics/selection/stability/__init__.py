@@ -1,0 +1,1 @@
+"""Stability selection: the columns that a lasso picks on most half-samples."""
