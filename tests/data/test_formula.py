@@ -126,6 +126,6 @@ def test_bad_formulas_are_explained(formula, message):
 def test_what_would_not_fit_in_memory_is_refused_with_its_size():
     with pytest.raises(ValueError, match=r"[\d,]+ terms, past the limit"):
         spm.lasso("y ~ .**4", frame(*problem(p=200)))
-    data = frame(*problem(n=400_000, p=3))
+    data = frame(*problem(n=80_000, p=3))
     with pytest.raises(ValueError, match=r"would take [\d,.]+ GB"):
         spm.lasso("y ~ poly(x0, 25):poly(x1, 25):poly(x2, 25)", data)

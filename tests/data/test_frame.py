@@ -120,6 +120,19 @@ def test_what_is_not_a_factor_makes_no_dummies(values, shown, convert):
     assert len(spm.lasso("y ~ a + C(odd)", data, 0.1).coef) > 1
 
 
+def test_a_misread_file_is_explained():
+    text = survey().to_csv(index=False)
+    with pytest.raises(ValueError, match=r"no column 'y'.*'a;b;.*wrong separator"):
+        spm.lasso("y ~ .", pd.read_csv(io.StringIO(text.replace(",", ";"))))
+    with pytest.raises(ValueError, match="empty: Unnamed: 7"):
+        spm.lasso("y ~ .", pd.read_csv(io.StringIO(",\n".join(text.splitlines()))))
+
+
+def test_both_encodings_of_an_accent_are_one_level():
+    data = survey().assign(town=["Lom\u00e9", "Lome\u0301", "Accra"] * 40)
+    assert spm.lasso("y ~ town", data, 0.1).coef.index.tolist() == ["town[T.Lom\u00e9]"]
+
+
 def test_duplicate_names_are_refused():
     data = survey()
     with pytest.raises(ValueError, match="duplicate column names: a"):

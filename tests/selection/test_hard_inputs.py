@@ -98,7 +98,8 @@ def test_separation_stops_only_unpenalised_fits(complete):
         assert fit.kkt <= 1e-7
         with pytest.raises(ValueError, match=r"separated by .*tell"):
             _ = fit.post
-    for options in ({"penalty": 0}, {"keep": "tell"}, {"keep": "tell", "penalty": "plugin"}):
+    kept = [{"keep": "tell", "penalty": rule} for rule in ("cv", "bic", "plugin", spm.Budget(1))]
+    for options in ({"penalty": 0}, *kept):
         with pytest.raises(ValueError, match=r"separated by .*tell"):
             spm.lasso("y ~ .", data, family="binomial", **options)
 
@@ -109,6 +110,12 @@ def test_a_rare_class_is_spread_over_the_folds(positives):
     assert np.isfinite(spm.lasso(X, y, family="binomial").cv.mean).all()
     with pytest.raises(ValueError, match=f"{100 - positives} and {positives} rows"):
         spm.lasso(X, y, spm.CV(score="auc"), family="binomial")
+
+
+def test_a_gram_matrix_too_large_for_memory_is_refused_with_its_size():
+    X, y = sparse.eye_array(60_000, 50_000, format="csc"), np.arange(60_000.0)
+    with pytest.raises(ValueError, match=r"50,000 by 50,000.*20\.0 GB"):
+        spm.lasso(X, y, "cp")
 
 
 def test_a_single_positive_is_refused_with_the_counts():

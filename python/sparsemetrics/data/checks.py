@@ -54,6 +54,14 @@ def suggestion(word: object, known: Iterable[str]) -> str:
     return f" Did you mean {folded[near[0]]!r}?" if near else ""
 
 
+def unknown_column(name: str, columns: Collection[str]) -> ValueError:
+    """Where no name is near, the names that are there show a misread header or separator."""
+    hint = suggestion(name, columns) or f" They have {listing(map(repr, columns), 5) or 'none'}."
+    if len(columns) == 1 and any(mark in str(*columns) for mark in ";,\t|"):
+        hint += " Was the file read with the wrong separator?"
+    return ValueError(f"The data have no column {name!r}.{hint}")
+
+
 def choice(name: str, value: object, options: Collection[str]) -> str:
     """The option that `value` names, in any case."""
     for option in options:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -41,16 +42,10 @@ class Factor:
                 f"{name} must hold numbers or labels, one in each row and all of one kind."
             ) from error
         codes, levels = found.astype(np.int32), [_plain(level) for level in uniques.tolist()]
-        if any(
-            isinstance(level, str) and (not level or level != level.strip()) for level in levels
-        ):
-            tidy = Factor.of(
-                name,
-                pd.Series(
-                    [(x.strip() or None) if isinstance(x, str) else x for x in levels], dtype=object
-                ),
-            )
-            return Factor(name, np.append(tidy.codes, np.int32(-1))[codes], tidy.levels)
+        tidied = [_tidy(level) if isinstance(level, str) else level for level in levels]
+        if tidied != levels:
+            merged = Factor.of(name, pd.Series(tidied, dtype=object))
+            return Factor(name, np.append(merged.codes, np.int32(-1))[codes], merged.levels)
         return Factor(name, codes, levels)
 
     def __len__(self) -> int:
@@ -142,6 +137,11 @@ def _compact(name: str, codes: NDArray[np.int32], levels: Sequence[Any]) -> Fact
     renumbered = np.cumsum(used, dtype=np.int32) - 1
     renumbered[-1] = -1
     return Factor(name, renumbered[codes], [levels[k] for k in np.flatnonzero(used[:-1]).tolist()])
+
+
+def _tidy(text: str) -> str | None:
+    """An accent can be encoded in two ways that look the same, and must make one level."""
+    return unicodedata.normalize("NFC", text.strip()) or None
 
 
 def _plain(level: Any) -> Any:

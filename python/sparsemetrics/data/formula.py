@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .checks import suggestion
+from .checks import unknown_column
 
 _QUOTED = re.compile(r"`[^`]*`|'[^']*'|\"[^\"]*\"")
 _CATEGORICAL = re.compile(r"C\((?:`([^`]*)`|([^\W\d][\w.]*))\)")
@@ -73,7 +73,7 @@ def parse(text: str, columns: Sequence[str], reserved: Sequence[str] = ()) -> Fo
     known = frozenset(columns)
     for name in (name for piece in texts if "-" in piece for name in _names(piece)):
         if name not in known:
-            raise ValueError(f"The data have no column {name!r}.{suggestion(name, columns)}")
+            raise unknown_column(name, columns)
     rest: tuple[str, ...] = ()
     dotted = [piece for piece in texts if _has_dot(piece)]
     if len(dotted) > 1 or any(map(_has_dot, (sides.outcomes, sides.effects, sides.endogenous))):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .block import Floats, Indices, Mask
-from .checks import listing, suggestion
+from .checks import listing, unknown_column
 from .factor import Factor
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class Frame:
 
     def require(self, name: str) -> None:
         if name not in self._labels:
-            raise ValueError(f"The data have no column {name!r}.{suggestion(name, self._labels)}")
+            raise unknown_column(name, self._labels)
 
     def plain(self, names: Sequence[str]) -> list[bool]:
         """Which columns are of an ordinary numeric type, so that `matrix` reads them together."""

@@ -38,6 +38,8 @@ class Rows:
         check_weights(self.weights, self.frame.rows)
         left = _among(gaps, complete)
         if left and policy == "error":
+            if empty := [name for name, gap in left.items() if gap.sum() == len(self.frame)]:
+                raise ValueError(f"Candidates are empty: {listing(empty)}. Leave them out.")
             lost = np.logical_or.reduce(list(left.values())).sum()
             raise ValueError(
                 f"Candidates have missing values: {_counts(left)}. Dropping them would lose "

@@ -52,7 +52,8 @@ def _by_budget(task: Task, budget: float) -> Choice:
         raise ValueError(
             "A Budget bounds one norm, so it is for lasso or ridge, not for an elastic net."
         )
-    fits = Fits.of(_core.spend(task.data, task.objective, budget, task.within.threads))
+    with task.separation():
+        fits = Fits.of(_core.spend(task.data, task.objective, budget, task.within.threads))
     notes = (
         ["The budget does not bind: the unpenalised fit spends less."]
         if fits.lambdas[0] == 0
