@@ -42,7 +42,7 @@ def attempt(X, y, new, **options):
         assert np.isfinite(fit.coef).all()
         # No solver gets below the rounding error of the outcome, which a tiny penalty may be.
         floor = 1e-12 * (1 if isinstance(X, str) else np.abs(y).max())
-        noiseless = isinstance(options["penalty"], spm.Plugin) and fit.explained > 1 - 1e-12
+        noiseless = "plug-in" in fit.rule and fit.explained > 1 - 1e-12
         assert fit.kkt <= 1e-7 or fit.kkt * fit.lambda_ <= floor or noiseless
         assert fit.summary()
         assert np.isfinite(fit.predict(new)).all()

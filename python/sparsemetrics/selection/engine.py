@@ -91,7 +91,7 @@ class Fits(NamedTuple):
 
     def nonzero(self, index: int) -> tuple[Indices, Floats]:
         used = self.values[index] != 0
-        return self.support[used], self.values[index, used]
+        return self.support[used], self.values[index][used]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..data.block import as_list
@@ -106,7 +106,13 @@ def elastic_net(
     notes = [*sample.notes, *choice.notes, *fit_notes(task, fits, choice.l1_ratio)]
     path = Path.of(method, layout, task, fits, notes)
     return PenalizedFit(
-        **vars(replace(fit, notes=notes)),
+        method=method,
+        layout=layout,
+        support=fit.support,
+        values=fit.values,
+        intercept=fit.intercept,
+        effects=fit.effects,
+        notes=notes,
         lambda_=float(fits.lambdas[m]),
         l1_ratio=choice.l1_ratio,
         kkt=float(fits.kkt[m]),
@@ -115,7 +121,7 @@ def elastic_net(
         path=path,
         cv=choice.curve if isinstance(choice.curve, CVCurve) else None,
         criterion=choice.curve if isinstance(choice.curve, CriterionCurve) else None,
-        _post=deferred_refit(layout, task.changed(l1_ratio=choice.l1_ratio), fits, m),
+        _post=deferred_refit(layout, task, choice),
     )
 
 

@@ -11,7 +11,7 @@ from ..algebra.basis import Basis
 from ..data.block import Floats, Indices
 from ..data.checks import listing
 from ..deferred import Deferred
-from .engine import Fits, Grid, Task
+from .engine import Choice, Fits, Grid, Task
 from .linear import Layout, LinearFit, fixed_effects
 
 #: Up to this many entries, a copy of the chosen columns is kept until the refit is read.
@@ -38,13 +38,15 @@ def linear_fit(
     )
 
 
-def deferred_refit(layout: Layout, task: Task, fits: Fits, position: int) -> Deferred[LinearFit]:
-    active, kept = fits.nonzero(position)[0], np.flatnonzero(task.objective.factors == 0)
+def deferred_refit(layout: Layout, task: Task, choice: Choice) -> Deferred[LinearFit]:
+    fits, position = choice.fits, choice.position
+    active = fits.support[fits.values[position] != 0]
+    kept = (task.objective.factors == 0).nonzero()[0]
     # QR can tell apart unpenalised columns that were too nearly collinear for the solver.
     columns = np.union1d(active, kept) if len(kept) else active
     method = "Post-selection logit" if task.objective.logit else "Post-selection least squares"
     within, size = task.within, len(columns)
-    if task.objective.l1_ratio == 0:
+    if choice.l1_ratio == 0:
         return _refusal(
             "A ridge selects nothing, so it has no refit. Use ols() for the unpenalised fit."
         )
@@ -57,7 +59,10 @@ def deferred_refit(layout: Layout, task: Task, fits: Fits, position: int) -> Def
         fit = linear_fit(method, layout, task, columns, *solved)
         return Deferred(lambda: fit)
     chosen = Task(
-        task.x.take(columns), task.y.copy(), within, task.objective._replace(factors=np.ones(size))
+        task.x.take(columns),
+        task.y.copy(),
+        within,
+        task.objective._replace(factors=np.ones(size), l1_ratio=1.0),
     )
     return Deferred(lambda: refit(method, layout, chosen, columns))
 
