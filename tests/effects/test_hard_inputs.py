@@ -1,0 +1,348 @@
+"""Inputs that break established tools, and changes of the data that must change nothing."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import sparsemetrics as spm
+from sparsemetrics import SparsemetricsWarning
+from support.effects import CONTROLS, INSTRUMENTS, close, frame, market, panel, same
+
+
+def on_arrays(**options):
+    if "select" in options:
+        return lambda X, y, d, Z, **more: spm.lasso_iv(X, y, d=d, Z=Z, **options, **more)
+    return lambda X, y, d, Z, **more: spm.double_selection(X, y, d=d, **options, **more)
+
+
+CALLS = {
+    "ols": lambda *data, **more: spm.ols(f"y ~ d + {CONTROLS}", frame(*data), targets="d", **more),
+    **{name: on_arrays(selection=name) for name in ("double", "partial")},
+    "crossfit": on_arrays(selection="crossfit", repeats=2),
+    "lasso residuals": on_arrays(selection="partial", post=False),
+    "bic": on_arrays(penalty="bic"),
+    **{name: on_arrays(select=name) for name in ("instruments", "controls", "both")},
+    "three lassos": on_arrays(select="both", selection="partial"),
+    **{m: on_arrays(select="none", method=m) for m in ("2sls", "liml", "fuller", "gmm", "ujive")},
+}
+every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+array_calls = pytest.mark.parametrize("call", list(CALLS.values())[1:], ids=list(CALLS)[1:])
+
+
+def alike(found, expected, rtol=1e-8):
+    """In everything that has no units."""
+    assert found.selected_controls == expected.selected_controls
+    assert found.selected_instruments == expected.selected_instruments
+    close(found.tstat, expected.tstat, rtol)
+    if isinstance(found, spm.IVEffect):
+        close(found.first_stage, expected.first_stage, rtol)
+        close(np.log(found.weak_iv_pvalue()), np.log(expected.weak_iv_pvalue()), rtol)
+        if expected.sargan is not None:
+            close([found.sargan, found.hansen_j], [expected.sargan, expected.hansen_j], 100 * rtol)
+
+
+def changed(data, which, change):
+    data = [part.copy() for part in data]
+    column = data[which].reshape(len(data[which]), -1)[:, 0]
+    column[:] = change(column)
+    return data
+
+
+@every_call
+@pytest.mark.parametrize("scale", [1e-8, 1e8])
+def test_units(call, scale):
+    data = market()
+    expected = call(*data)
+    for which, unit in enumerate([1, scale, 1 / scale, 1]):
+        found = call(*changed(data, which, lambda x: x * scale))
+        alike(found, expected)
+        if isinstance(found, spm.IVEffect):
+            close(np.ravel(found.weak_iv_set()), np.ravel(expected.weak_iv_set()) * unit, 1e-7)
+
+
+@every_call
+@pytest.mark.parametrize("shift", [1e6, 1e9])
+def test_shifts_cost_only_the_digits_that_the_data_lose(call, shift):
+    for which in range(4):
+        shifted = changed(market(), which, lambda x: x + shift)
+        alike(call(*shifted), call(*changed(shifted, which, lambda x: x - shift)), shift * 1e-15)
+
+
+@every_call
+def test_order_of_rows_and_columns_labels_and_threads(call):
+    X, y, d, Z = market()
+    groups, rows = np.arange(500) % 50, np.random.default_rng(0).permutation(500)
+    expected = call(X, y, d, Z, cluster=groups, threads=1)
+    same(call(X, y, d, Z, cluster=groups, threads=2), expected, 0)
+    same(call(X[:, ::-1], y, d, Z[:, ::-1], cluster=[f"g{-g}" for g in groups]), expected)
+    if call is not CALLS["crossfit"]:
+        same(call(X[rows], y[rows], d[rows], Z[rows], cluster=groups[rows]), expected)
+
+
+@every_call
+def test_zero_weights_remove_rows_and_weights_have_no_units(call):
+    data, weights = market(), np.random.default_rng(0).integers(4, size=500)
+    found = call(*data, weights=weights * 1e-9)
+    expected = call(*(part[weights > 0] for part in data), weights=weights[weights > 0])
+    alike(found, expected)
+    assert found.nobs == np.count_nonzero(weights)
+
+
+@every_call
+@pytest.mark.parametrize("constant", [np.full(500, 7.0), np.resize([0.3, 0.1 + 0.2], 500)])
+def test_a_constant_column_is_named_and_harmless(call, constant):
+    X, y, d, Z = market()
+    expected = call(np.column_stack([X[:, :9], np.zeros(500)]), y, d, Z)
+    found = call(np.column_stack([X[:, :9], constant]), y, d, Z)
+    same(found, expected)
+    assert "x9" not in found.selected_controls
+    assert any("x9" in note and "onstant" in note for note in found.notes)
+
+
+@every_call
+def test_the_first_of_two_duplicates_is_kept(call):
+    X, y, d, Z = market()
+    X[:, 9] = X[:, 0]
+    found = call(X, y, d, Z)
+    assert "x9" not in [*found.selected_controls, *found.control_coef.index]
+    assert any("x9" in note and "x0" in note for note in found.notes)
+
+
+def test_redundant_regressors_get_exactly_zero():
+    data = panel().assign(copy=lambda t: t.x0, total=lambda t: t.x0 + t.x1, f=lambda t: t.f1 * 0.1)
+    found = spm.ols("y ~ x0 + copy + x1 + total + f + d | f1", data)
+    expected = spm.ols("y ~ x0 + x1 + d | f1", data)
+    assert found.coef[["copy", "total", "f"]].tolist() == [0, 0, 0]
+    close(found.se[expected.se.index], expected.se)
+    close(found.romano_wolf().dropna(), expected.romano_wolf())
+    assert "copy (collinear with x0), total (collinear with x0, x1), f (absorbed" in found.notes[0]
+    assert "copy" in found.summary()
+
+
+@array_calls
+def test_storage(call):
+    X, y, d, Z = market()
+    X, Z = np.round(X), np.round(Z)
+    expected = call(X, y, d, Z)
+
+    def unaligned(a):
+        return np.frombuffer(b"\0" + a.tobytes(), offset=1).reshape(a.shape)
+
+    def repeated(a):
+        half = sparse.coo_array(a / 2)
+        data, rows, columns = (np.tile(part[::-1], 2) for part in (half.data, half.row, half.col))
+        return sparse.coo_array((data, (rows, columns)), a.shape)
+
+    forms = [np.asfortranarray, unaligned, lambda a: a.astype(">f8"), lambda a: a[::-1].copy()[::-1]]
+    for form in [*forms, lambda a: np.repeat(a, 2, axis=0)[::2]]:
+        same(call(*map(form, (X, y, d, Z))), expected)
+    for form in (np.float32, np.int16, sparse.csr_matrix, repeated):
+        same(call(form(X), y[:, None], d, form(Z)), expected)
+
+
+@array_calls
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_value_is_located(call, bad):
+    instrumented = isinstance(call(*market()), spm.IVEffect)
+    for which, label in enumerate("XydZ"[: 3 + instrumented]):
+        data = changed(market(), which, lambda x: np.where(np.arange(500) == 17, bad, x))
+        with pytest.raises(ValueError, match=f"^{label} .* row 17"):
+            call(*data)
+
+
+@every_call
+def test_bad_weights_clusters_and_sizes(call):
+    data = market()
+    with pytest.raises(ValueError, match="row 3"):
+        call(*data, weights=np.where(np.arange(500) == 3, -1, 1))
+    with pytest.raises(ValueError, match="zero"):
+        call(*data, weights=np.zeros(500))
+    with pytest.raises(ValueError, match="499"):
+        call(*data, weights=np.ones(499))
+    with pytest.raises(ValueError, match="only one cluster"):
+        call(*data, cluster=np.zeros(500))
+    with pytest.raises(ValueError, match="too few rows"):
+        call(*(part[:2] for part in data))
+
+
+@pytest.mark.parametrize("groups", [2, 10])
+def test_few_clusters(groups):
+    data = panel().assign(c=lambda t: t.index % groups)
+    for estimator, formula in ((spm.ols, "y ~ d"), (spm.iv, "y ~ 1 | d ~ z0 + z1 + z2")):
+        with pytest.warns(SparsemetricsWarning, match=f"only {groups} clusters"):
+            result = estimator(formula, data, cluster="c")
+        assert result.dof == groups - 1
+        assert f"only {groups} clusters" in result.summary()
+
+
+@every_call
+@pytest.mark.parametrize("slope", [0, 2])
+def test_a_constant_outcome_or_a_perfect_fit(call, slope):
+    X, _, d, Z = market()
+    result = call(X, 5 + slope * d, d, Z)
+    if call not in (CALLS["three lassos"], CALLS["crossfit"]) or not slope:
+        close([*result.coef, *result.se], [slope, 0], 0, 1e-9)
+        assert result.se.tolist() == [0]
+        assert any(("exactly" if slope else "constant") in note for note in result.notes)
+    assert result.outcome in result.summary()
+
+
+def test_one_candidate_and_more_candidates_than_rows():
+    X, y, d, Z = market()
+    assert spm.double_selection(X[:, 0], y, d=d).selected_controls == ["x0"]
+    wide = np.column_stack([X, np.random.default_rng(1).normal(size=(500, 900))])
+    assert spm.lasso_iv(wide, y, d=d, Z=Z, select="both").selected_controls == ["x0", "x1", "x2"]
+    with pytest.raises(ValueError, match="too few rows"):
+        spm.lasso_iv(wide, y, d=d, Z=Z, select="none")
+
+
+@pytest.mark.parametrize("select", ["instruments", "both"])
+@pytest.mark.parametrize("selection", ["double", "partial", "crossfit"])
+def test_irrelevant_instruments_give_no_estimate(select, selection):
+    X, y, d, Z = market(strength=0)
+    with pytest.warns(SparsemetricsWarning, match="No instrument was selected"):
+        result = spm.lasso_iv(X, y, d=d, Z=Z, select=select, selection=selection)
+    assert not result.identified
+    assert result.tidy().iloc[:, 1:].isna().all(axis=None)
+    assert 1 in result.weak_iv_set()
+    assert "sup-score set" in result.summary()
+
+
+@pytest.mark.parametrize("method", ["2sls", "liml", "fuller", "gmm", "ujive"])
+def test_a_duplicate_instrument_changes_nothing(method):
+    data = panel().assign(again=lambda t: 3 * t.z0)
+    found = spm.iv("y ~ x0 | d ~ z0 + again + z1", data, method=method)
+    alike(found, spm.iv("y ~ x0 | d ~ z0 + z1", data, method=method))
+    assert "again (collinear with z0)" in found.notes[0]
+
+
+@pytest.mark.parametrize("selection", ["double", "partial", "crossfit"])
+@pytest.mark.parametrize(
+    ("formula", "named"),
+    [
+        ("y ~ x0 | d ~ triple", "triple"),
+        ("y ~ lasso(x0 + x1) | d ~ triple", "triple"),
+        ("y ~ x0 + lasso(x1 + x2) | d ~ triple", "triple"),
+        ("y ~ x0 + twin | d ~ z0", "twin"),
+        ("y ~ x0 | d ~ z0 + twin", "twin"),
+        ("y ~ x0 | d ~ lasso(z0 + twin)", "twin"),
+        ("y ~ lasso(x0 + twin) | d ~ z0", "twin"),
+        ("y ~ lasso(x0 + twin) | d ~ lasso(z0 + z1)", "twin"),
+        ("y ~ lasso(x0 + x1) | d ~ z0 + twin", "twin"),
+        ("y ~ twin + lasso(x0 + x1) | d ~ lasso(z0 + z1)", "twin"),
+        ("y ~ d + lasso(x0 + twin)", "twin"),
+        ("y ~ d + twin + lasso(x0 + x1)", "twin"),
+        ("y ~ d + lasso(x0 + d)", "'d'"),
+        ("y ~ d | d ~ z0", "'d'"),
+        ("y ~ x0 | d ~ z0 + d", "'d'"),
+        ("y ~ x0 | d + d2 ~ z0", "2 endogenous regressors"),
+        ("y ~ level + lasso(x0 + x1) | f1", "level.*absorbed"),
+        ("y ~ lasso(x0 + x1) | f1 | d ~ level", "level.*absorbed"),
+    ],
+)
+def test_an_unidentified_model_names_its_cause(formula, named, selection):
+    data = panel().assign(triple=lambda t: 3 * t.x0, twin=lambda t: 2 * t.d + 1)
+    estimator = spm.iv if formula.count("~") == 2 else spm.ols
+    with pytest.raises(ValueError, match=named):
+        estimator(formula, data.assign(level=data.f1 * 0.1), selection=selection, targets=[0])
+
+
+def test_two_regressors_with_one_first_stage_are_weak():
+    X, y, d, Z = market()
+    data = frame(X, y, d, Z).assign(e=d + np.random.default_rng(1).normal(size=500))
+    result = spm.iv("y ~ x0 + x1 | d + e ~ z0 + z1", data)
+    assert (result.first_stage.f > 100).all()
+    assert result.weak
+    assert "Weak instruments" in result.summary()
+
+
+@pytest.mark.parametrize("tail", ["", " | d2 ~ z0 + z2"])
+def test_weights_effects_clusters_and_gaps_equal_dummies_on_repeated_rows(tail):
+    data = panel().assign(w=lambda t: t.index % 4)
+    data.loc[::13, "x0"] = np.nan
+    estimator = spm.iv if tail else spm.ols
+    with pytest.warns(SparsemetricsWarning, match=r"x0 \(31\)"):
+        found = estimator(f"y ~ d + x0 | f1 + f2{tail}", data, weights="w", cluster="g")
+    repeated = data.loc[data.index.repeat(data.w)].dropna()
+    expected = estimator(f"y ~ d + x0 + C(f1) + C(f2){tail}", repeated)
+    close(found.coef, expected.coef[found.coef.index])
+
+
+def test_missing_candidates():
+    data, formula = panel(), f"y ~ d + lasso({CONTROLS})"
+    data.loc[::10, "x0"] = np.nan
+    with pytest.raises(ValueError, match=r'40 of 400.*missing="drop"'):
+        spm.ols(formula, data)
+    with pytest.warns(SparsemetricsWarning, match="40 rows"):
+        same(spm.ols(formula, data, missing="drop"), spm.ols(formula, data.dropna()))
+    filled = data.assign(x0=data.x0.fillna(data.x0.mean()), gap=data.x0.isna())
+    expected = spm.ols(f"y ~ d + lasso({CONTROLS} + gap)", filled)
+    same(spm.ols(formula, data, missing="indicator"), expected)
+
+
+def test_frames_of_every_kind():
+    import polars as pl
+
+    data = panel().assign(f1=lambda t: "s" + t.f1.astype(str))
+    formula = f"y ~ lasso({CONTROLS} + C(f2)) | f1 | d ~ lasso({INSTRUMENTS})"
+    expected = spm.iv(formula, data, cluster="g")
+    arrow, categories = data.convert_dtypes(dtype_backend="pyarrow"), {"f1": "category"}
+    for other in (data.convert_dtypes(), arrow, data.astype(categories), pl.from_pandas(data)):
+        same(spm.iv(formula, other, cluster="g"), expected)
+
+
+def test_names_come_back_as_typed_and_are_never_markup():
+    X, y, d, _ = market()
+    data = pd.DataFrame(X[:, :3], columns=["âge (ans)", "a_b & c", "=1+1 %"]).assign(y=y)
+    result = spm.ols("y ~ `<b>` + lasso(.)", data.assign(**{"<b>": d}))
+    assert (list(result.coef.index), result.selected_controls) == (["<b>"], list(data)[:3])
+    assert "<b>" not in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ dd", {}, "Did you mean 'd"),
+        ("y ~ d", {"clusters": "g"}, "Did you mean 'cluster'"),
+        ("y ~ d", {"vcov": "HC4"}, "vcov must be"),
+        ("y ~ d", {"vcov": "CRV1"}, "needs cluster"),
+        ("y ~ d", {"vcov": "HC1", "cluster": "g"}, "ignores cluster"),
+        ("y ~ d", {"vcov": "bekker"}, "liml"),
+        ("y ~ d", {"selection": "dubble"}, "Did you mean 'double'"),
+        ("y ~ d + lasso(x0)", {"targets": "x0"}, "inside lasso"),
+        ("y ~ d + lasso(x0)", {"penalty": {"e": 1}}, "no lasso of its own"),
+        ("y ~ lasso(x0)", {}, "no target"),
+        ("y ~ 1 | d ~ z0", {}, "Use iv"),
+    ],
+)
+def test_mistakes_are_explained(formula, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        spm.ols(formula, panel(), **options)
+
+
+def test_a_model_too_large_for_memory_is_refused():
+    rows = np.arange(200_000)
+    data = pd.DataFrame({"y": np.sin(rows), "d": np.cos(rows), "z": rows // 2})
+    with pytest.raises(ValueError, match="GB"):
+        spm.iv("y ~ 1 | d ~ C(z)", data)
+
+
+def large_fit(_=None):
+    return CALLS["both"](*market(n=30_000)).coef.tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_python_threads_and_forked_children_agree():
+    expected = large_fit()
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(large_fit, range(3))) == [expected] * 3
+    context = multiprocessing.get_context("fork")
+    queue = context.Queue()
+    child = context.Process(target=lambda: queue.put(large_fit()), daemon=True)
+    child.start()
+    assert queue.get(timeout=30) == expected
+    child.join()
