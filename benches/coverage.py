@@ -1,6 +1,6 @@
 """How often 95% intervals cover the truth at default settings, as a Markdown table.
 
-    python benches/coverage.py [--reps 1000] [--seed 0]
+python benches/coverage.py [--reps 1000] [--seed 0]
 """
 
 from __future__ import annotations
@@ -62,14 +62,19 @@ def controls(
     d = signal + v
     y = EFFECT * d + signal + e
     labels = None if clusters is None else np.arange(rows) % clusters
-    single = spm.lasso(np.column_stack([x, d]), y, penalty="plugin", cluster=labels, keep=len(shape))
+    single = spm.lasso(
+        np.column_stack([x, d]), y, penalty="plugin", cluster=labels, keep=len(shape)
+    )
     kept = x[:, np.flatnonzero(single.coef.to_numpy()[:-1])]
     naive = spm.double_selection(None, y, d=np.column_stack([d, kept]), cluster=labels)
-    return {"Coverage": covers(spm.double_selection(x, y, d=d, cluster=labels)), NAIVE: covers(naive)}
+    return {
+        "Coverage": covers(spm.double_selection(x, y, d=d, cluster=labels)),
+        NAIVE: covers(naive),
+    }
 
 
 def instruments(rng: np.random.Generator, strength: float) -> Verdicts:
-    """Five of 100 instruments have a variance of `strength` squared. The errors correlate at 0.6."""
+    """Five of 100 instruments give a signal with sd `strength`. The errors correlate at 0.6."""
     z = toeplitz(normal(rng, 500, 100, None))
     v, e = normal(rng, 500, 2, None).T
     d = strength * unit_signal(z, FIVE_EQUAL[:100]) + v
@@ -100,9 +105,13 @@ DESIGNS = [
         partial(controls, rows=500, shape=FALLING, clusters=20),
         None,
     ),
-    Design("Five equal weak confounders, n=100", partial(controls, rows=100, shape=FIVE_EQUAL), None),
+    Design(
+        "Five equal weak confounders, n=100", partial(controls, rows=100, shape=FIVE_EQUAL), None
+    ),
     Design("Lasso IV, strong sparse first stage", partial(instruments, strength=1.0)),
-    Design("Sup-score set, irrelevant instruments", partial(instruments, strength=0.0), (0.94, 1.0)),
+    Design(
+        "Sup-score set, irrelevant instruments", partial(instruments, strength=0.0), (0.94, 1.0)
+    ),
 ]
 
 

@@ -39,7 +39,9 @@ def test_crv3_is_the_jackknife_given_the_first_stage(effects, estimator):
     data = panel(3, 600)
     formula, y, R, A = model(data, effects, estimator is spm.iv)
     fitted, residuals = hat(A) @ R, y - R @ two_stage(y, R, A)
-    moves = [np.linalg.pinv(fitted[data.g != g], 1e-9)[0] @ residuals[data.g != g] for g in range(25)]
+    moves = [
+        np.linalg.pinv(fitted[data.g != g], 1e-9)[0] @ residuals[data.g != g] for g in range(25)
+    ]
     result = estimator(formula, data, weights="w", cluster="g", vcov="CRV3")
     close(result.se["d"], np.sqrt(24 / 25 * np.sum(np.square(moves))), 1e-8)
 
@@ -144,8 +146,8 @@ def test_one_instrument_has_the_published_threshold():
 def test_negative_two_way_variances_are_repaired_aloud():
     data = panel(0, 200)
     result = spm.ols("y ~ C(g) + C(h) + x0", data, cluster=["g", "h"])
-    assert result.se.notna().all()
-    assert any("negative" in note for note in result.notes)
+    assert (result.se > 0).all()
+    assert "where that is negative" in " ".join(result.summary().split())
 
 
 def test_simultaneous_bands_and_romano_wolf_match_a_bootstrap_of_the_scores():

@@ -1,11 +1,16 @@
 """Angrist and Krueger's 329,509 men."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import sparsemetrics as spm
+from sparsemetrics.data.factor import Factor
+from sparsemetrics.data.sample import from_arrays
+from sparsemetrics.effects.pipeline import Options, Pipeline
 from support import shared
 from support.effects import close
 
@@ -56,15 +61,13 @@ def test_many_instruments(entry, ak):
 
 @shared.entries("ak91_lasso.json", lambda entry: "plugin" in entry["id"])
 def test_selected_instruments(entry, ak):
-    from scipy import sparse
-
     rule, expected = spm.Plugin(guard="no_guard" not in entry["id"]), entry["results"]
     if "all_levels" in entry["id"]:
         formula = "lwage ~ 1 | yob^sob | educ ~ lasso(C(qob)*C(yob)*C(sob))"
         result = spm.iv(formula, ak, penalty=rule)
         assert result.selected_instruments == ["C(qob)[1]", "C(qob)[4]"]
     else:
-        # A formula keeps every level of a candidate, so these dummies are built as arrays.
+        # A formula keeps every level of a candidate, and the array calls absorb no effects.
         q, year, state = (np.unique(ak[c], return_inverse=True)[1] for c in ("qob", "yob", "sob"))
 
         def dummies(*parts):
@@ -75,8 +78,10 @@ def test_selected_instruments(entry, ak):
 
         parts = [(q,), (q, year), (q, state), (q, year, state)]
         Z = sparse.hstack([dummies(*part) for part in parts])
-        X = dummies(1 + year * 51 + state)
-        result = spm.lasso_iv(X, ak.lwage, d=ak.educ, Z=Z, penalty=rule)
+        columns = {"outcomes": ("y", ak.lwage), "endogenous": ("d", ak.educ)}
+        sample = from_arrays(columns | {"instrument_candidates": ("Z", Z)}, None, None)
+        sample = replace(sample, effects=(Factor.of("cell", year * 51 + state),))
+        (result,) = Pipeline(sample, Options(penalty=rule), ["lwage"]).results()
         assert (Z.shape[1], result.selected_instruments) == (1530, ["z2"])
     close([*result.coef, *result.se], [expected["estimate"], expected["se_hc1"]], 1e-7)
 

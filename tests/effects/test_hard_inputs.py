@@ -137,7 +137,12 @@ def test_storage(call):
         data, rows, columns = (np.tile(part[::-1], 2) for part in (half.data, half.row, half.col))
         return sparse.coo_array((data, (rows, columns)), a.shape)
 
-    forms = [np.asfortranarray, unaligned, lambda a: a.astype(">f8"), lambda a: a[::-1].copy()[::-1]]
+    forms = [
+        np.asfortranarray,
+        unaligned,
+        lambda a: a.astype(">f8"),
+        lambda a: a[::-1].copy()[::-1],
+    ]
     for form in [*forms, lambda a: np.repeat(a, 2, axis=0)[::2]]:
         same(call(*map(form, (X, y, d, Z))), expected)
     for form in (np.float32, np.int16, sparse.csr_matrix, repeated):
@@ -148,10 +153,17 @@ def test_storage(call):
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_bad_value_is_located(call, bad):
     instrumented = isinstance(call(*market()), spm.IVEffect)
-    for which, label in enumerate("XydZ"[: 3 + instrumented]):
+    for which, label in enumerate("XydZ" if instrumented else "Xy"):
         data = changed(market(), which, lambda x: np.where(np.arange(500) == 17, bad, x))
         with pytest.raises(ValueError, match=f"^{label} .* row 17"):
             call(*data)
+
+
+def test_a_bad_treatment_is_located():
+    X, y, d, _ = market()
+    d[17] = np.nan
+    with pytest.raises(ValueError, match=r"^d .* row 17"):
+        spm.double_selection(X, y, d=d)
 
 
 @every_call
@@ -236,6 +248,7 @@ def test_a_duplicate_instrument_changes_nothing(method):
         ("y ~ twin + lasso(x0 + x1) | d ~ lasso(z0 + z1)", "twin"),
         ("y ~ d + lasso(x0 + twin)", "twin"),
         ("y ~ d + twin + lasso(x0 + x1)", "twin"),
+        ("y ~ d + lasso(twin + x0) | f1", "twin"),
         ("y ~ d + lasso(x0 + d)", "'d'"),
         ("y ~ d | d ~ z0", "'d'"),
         ("y ~ x0 | d ~ z0 + d", "'d'"),
@@ -249,6 +262,14 @@ def test_an_unidentified_model_names_its_cause(formula, named, selection):
     estimator = spm.iv if formula.count("~") == 2 else spm.ols
     with pytest.raises(ValueError, match=named):
         estimator(formula, data.assign(level=data.f1 * 0.1), selection=selection, targets=[0])
+
+
+@pytest.mark.parametrize("selection", ["double", "partial", "crossfit"])
+@pytest.mark.parametrize("post", [True, False])
+def test_shrinkage_does_not_hide_a_treatment_among_the_candidates(selection, post):
+    X, y, d, _ = market()
+    with pytest.raises(ValueError, match=r"collinear with .*x10"):
+        spm.double_selection(np.c_[X, d], y, d=d, penalty=0.1, selection=selection, post=post)
 
 
 def test_two_regressors_with_one_first_stage_are_weak():

@@ -8,7 +8,7 @@ import sparsemetrics as spm
 from support.effects import close, panel
 
 
-@pytest.mark.filterwarnings("ignore:.*singleton:UserWarning")
+@pytest.mark.filterwarnings("ignore:::pyfixest")
 @pytest.mark.parametrize("effects", ["", " | f1", " | f1 + f2 + f3", " | sub + f1", " | f1^f2"])
 @pytest.mark.parametrize("endogenous", ["", " | d ~ z0 + z1"])
 @pytest.mark.parametrize("weights", [None, "w"])
@@ -54,10 +54,10 @@ def test_linearmodels_with_two_endogenous_regressors(method, vcov, weights):
     for effects in (" + C(f2)", " | f2"):
         formula = f"y ~ x0 + x1{effects} | d + d2 ~ z0 + z1 + z2 + z3"
         result = spm.iv(formula, data, weights=weights, **options)
-        # Absorbed effects meet their moments exactly, which moves GMM's exogenous coefficients.
-        names = ["d", "d2"] + ([] if (method, effects) == ("gmm", " | f2") else ["x0", "x1"])
+        names = ["d", "d2", "x0", "x1"]
         close(result.coef[names], peer.params[names], 1e-8)
-        if (method, vcov) != ("gmm", "iid"):
+        # The peer's unadjusted GMM centres the weighted residuals, which its 2SLS does not.
+        if (method, vcov, weights) != ("gmm", "iid", "w"):
             close(result.se[names], peer.std_errors[names], 1e-8)
 
 

@@ -107,7 +107,7 @@ def test_arrays_equal_formulas():
 @pytest.mark.parametrize("form", [np.array, sparse.csc_array])
 def test_results_keep_no_data_and_share_none(select, selection, form):
     def fit(X, y, d, Z, weights, cluster):
-        options = {"select": select, "selection": selection, "repeats": 1, "keep": None}
+        options = {"select": select, "selection": selection, "repeats": 1}
         return spm.lasso_iv(X, y, d=d, Z=Z, weights=weights, cluster=cluster, **options)
 
     def inputs():

@@ -1,4 +1,4 @@
-"""Classical estimators against stored output of fixest, ivreg, linearmodels, ivmodels and DoubleML."""
+"""Classical estimators against stored output of fixest, ivreg, linearmodels and others."""
 
 import numpy as np
 import pytest

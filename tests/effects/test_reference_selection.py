@@ -114,11 +114,12 @@ def stata_model(entry):
 def test_stata(entry, procedure):
     formula, data, target = stata_model(entry)
     loadings, expected = entry["settings"]["loadings"], entry["results"]
+    gamma = None if isinstance(entry["settings"]["gamma"], str) else entry["settings"]["gamma"]
     result = (spm.iv if "_iv_" in entry["id"] else spm.ols)(
         formula,
         data,
         targets=target,
-        penalty=spm.Plugin(guard=False, first_factor=1, max_fits=2, loadings=loadings),
+        penalty=spm.Plugin(gamma=gamma, guard=False, first_factor=1, max_fits=2, loadings=loadings),
         vcov="iid" if loadings == "homoskedastic" else None,
         cluster="statenum" if loadings == "cluster" else None,
         small_sample=False,
@@ -127,3 +128,13 @@ def test_stata(entry, procedure):
     assert result.nobs == expected["n"]
     assert chosen_for(result, result.outcome) == set(expected["selected"]["y_on_x"])
     close([*result.coef, *result.se], [expected[procedure][k] for k in ("estimate", "se")], 5e-6)
+
+
+@shared.entries("stata.json", lambda entry: entry["id"].startswith("blp_rlasso"))
+def test_stata_first_stages(entry):
+    data, expected = shared.data(entry["data"]), entry["results"]["post_lasso"]
+    X, y = (data.iloc[:, 5:], data.price) if "price" in entry["id"] else (data.iloc[:, 5:9], data.y)
+    rule = spm.Plugin(gamma=entry["settings"]["gamma"], guard=False, first_factor=1)
+    fit = spm.lasso(X, y, penalty=rule)
+    found = {**fit.post.coef[fit.selected], "_cons": fit.post.intercept}
+    assert found == pytest.approx(expected, rel=5e-6)

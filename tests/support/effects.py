@@ -1,4 +1,4 @@
-"""Seeded designs for the estimators, and textbook formulas on dense matrices to set against them."""
+"""Seeded designs for the estimators, and textbook formulas on dense matrices."""
 
 import numpy as np
 import pandas as pd

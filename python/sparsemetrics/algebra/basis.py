@@ -12,10 +12,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import _core
-from ..data.block import Block, Floats, Indices, stack
+from ..data.block import Block, Floats, Indices
 from ..data.checks import check_size
+from .cells import Cells
 from .span import Span
-from .within import Within, dummies
+from .within import Whitened, Within
 
 #: Sparse columns with no more entries than this when dense, or no more than a few, go through QR.
 _SMALL, _FEW = 100_000, 4
@@ -23,6 +24,8 @@ _SMALL, _FEW = 100_000, 4
 _AFFORDABLE = 250_000_000
 #: A Gram matrix cannot tell a share of a column's norm smaller than this from zero.
 _RESOLUTION = 1e-5
+#: A residual below this share of its column is the error of projecting it.
+_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,16 @@ class Basis:
 
     def split(self, values: Floats) -> tuple[Floats, Floats]:
         """The coordinates of raw columns, and their whitened residuals."""
-        whitened = self.within.whiten(values)
+        return self._split(self.within.whiten(values))
+
+    def residual(self, column: Floats) -> Floats:
+        """The whitened residual of a raw column, which is exactly zero if it is only rounding."""
+        whitened = self.within.whiten(column[:, None])
+        left = self._split(whitened)[1][:, 0]
+        floor = _ROUNDING * np.linalg.norm(whitened.values) + whitened.noise[0]
+        return left if np.linalg.norm(left) > floor else np.zeros_like(left)
+
+    def _split(self, whitened: Whitened) -> tuple[Floats, Floats]:
         coords = self.span.coords(whitened.values)
         residuals = self.span.expand(-coords)
         residuals += whitened.values
@@ -93,8 +105,6 @@ class Basis:
 
 def _from_gram(within: Within, block: Block) -> tuple[Basis, bool]:
     """The basis, and whether squaring the condition number has done it no harm."""
-    from scipy import sparse
-
     assert not isinstance(block.values, np.ndarray)
     if not np.isfinite(block.values.data).all():
         raise _core.NonFinite
@@ -105,40 +115,24 @@ def _from_gram(within: Within, block: Block) -> tuple[Basis, bool]:
         block.take(heavy).dense(), within.for_core, within.threads
     )
     heavy, values = heavy[kept], block.values[:, light]
-    columns, folding = values, None
-    if within.effects:
-        columns = sparse.hstack(
-            [values, sparse.csc_array(dummies(within.effects).values)], format="csc"
-        )
-        folding = sparse.vstack(
-            [sparse.eye_array(len(light)), -within.coefficients(values)], format="csc"
-        )
-    rooted = sparse.csc_array(
-        (columns.data * within.root[columns.indices], columns.indices, columns.indptr),
-        shape=columns.shape,
-    )
-    span = Span(q, within.threads, rooted, folding)
+    span = Span(q, within.threads, Cells.of(within, values))
 
     origin = np.concatenate([np.full(lead, -1), heavy, light])
     order = np.argsort(origin)
-    norms = np.concatenate([np.ones(q.shape[1]), np.sqrt(values.power(2).T @ within.share)])[order]
+    squares = np.asarray(values.power(2).T @ within.share)
+    norms = np.concatenate([np.ones(q.shape[1]), np.sqrt(squares)])[order]
     gram = span.meat(np.ones((block.rows, 1)))[np.ix_(order, order)]
     inverse, independent = _core.factor_gram(gram, _RESOLUTION * norms, within.threads)
     used = order[independent]
     if len(lost := np.setdiff1d(heavy, origin[used])):
         # The prepared columns after a lost one contain some of it, so begin again without it.
         rest = np.setdiff1d(np.arange(block.width), lost)
-        basis, _ = _from_gram(within, block.take(rest))
-        return replace(basis, kept=rest[basis.kept]), False
+        basis, reliable = _from_gram(within, block.take(rest))
+        dummies_only = bool((block.values[:, lost].data == 1).all())
+        return replace(basis, kept=rest[basis.kept]), reliable and dummies_only
     mixing = np.zeros((len(origin), len(used)))
     mixing[used] = inverse.T
     to_coef = np.vstack([prepare @ mixing[: len(prepare)], mixing[len(prepare) :]])[used]
     inflation = np.max(np.einsum("ij,ij->j", inverse, inverse) * norms[independent] ** 2, initial=1)
     reliable = bool((values.data == 1).all()) or (len(used) == len(origin) and inflation < 1e6)
     return Basis(within, replace(span, mixing=mixing), to_coef, origin[used][lead:]), reliable
-
-
-def basis_of(within: Within, *blocks: Block) -> tuple[Basis, Block]:
-    """The basis of several blocks in turn, and those blocks as one."""
-    block = stack(blocks)
-    return Basis.of(within, block), block

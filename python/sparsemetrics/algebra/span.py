@@ -2,61 +2,55 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from .. import _core
 from ..data.block import Floats
 from ..data.factor import Factor
-
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array
+from .cells import Cells
 
 #: Up to this many columns, forming them is cheaper than sparse products.
 _FEW = 8
+#: The most entries that a strip of formed cells may have.
+_STRIP = 4_000_000
 
 
 @dataclass(frozen=True)
 class Span:
-    """The columns `[dense, sparse @ folding] @ mixing`. A missing factor is the identity."""
+    """The columns `[dense, sparse] @ mixing`. A missing `mixing` is the identity."""
 
     dense: Floats
     threads: int
-    sparse: csc_array[np.float64] | None = None
-    #: Subtracts the fixed effects, whose dummies are the last of the sparse columns.
-    folding: csc_array[np.float64] | None = None
+    sparse: Cells | None = None
     mixing: Floats | None = None
+
+    @property
+    def width(self) -> int:
+        if self.mixing is not None:
+            return int(self.mixing.shape[1])
+        return int(self.dense.shape[1]) + (0 if self.sparse is None else self.sparse.width)
 
     def times(self, matrix: Floats) -> Span:
         """The combinations of these columns that `matrix` gives."""
         if self.sparse is None or matrix.shape[1] <= _FEW:
             return Span(self.expand(matrix), self.threads)
-        mixing = matrix if self.mixing is None else self.mixing @ matrix
-        return Span(self.dense, self.threads, self.sparse, self.folding, mixing)
+        return replace(self, mixing=self._mixed(matrix))
 
     def part(self, start: int, stop: int | None = None) -> Span:
         """Consecutive columns."""
         if self.sparse is None:
             return Span(self.dense[:, start:stop], self.threads)
-        return self.times(np.eye(self.width)[:, start:stop])
-
-    @property
-    def width(self) -> int:
-        if self.mixing is not None:
-            return self.mixing.shape[1]
-        last = self.sparse if self.folding is None else self.folding
-        return self.dense.shape[1] + (0 if last is None else last.shape[1])
+        return replace(self, mixing=self._mixing[:, start:stop])
 
     def expand(self, coords: Floats) -> Floats:
         """The columns times the matrix `coords`, in column-major order."""
-        coords = coords if self.mixing is None else self.mixing @ coords
-        split = self.dense.shape[1]
+        coords, split = self._mixed(coords), self.dense.shape[1]
         out = _core.product(self.dense, coords[:split], self.threads)
         if self.sparse is not None:
-            rest = coords[split:] if self.folding is None else self.folding @ coords[split:]
-            out += self.sparse @ rest
+            self.sparse.add_to(out, coords[split:])
         return out
 
     def formed(self) -> Floats:
@@ -66,19 +60,22 @@ class Span:
         """The products of the columns with those of the matrix `values`."""
         products = _core.product(self.dense.T, values, self.threads)
         if self.sparse is not None:
-            products = np.vstack([products, self._fold(self.sparse.T @ values)])
+            products = np.vstack([products, self.sparse.coords(values)])
         return products if self.mixing is None else self.mixing.T @ products
 
     def row_squares(self) -> Floats:
         """The sum of squares of each row, which for orthonormal columns is its leverage."""
-        total = np.zeros(len(self.dense))
-        step = self.width if self.sparse is None else _FEW
-        for start in range(0, self.width, max(step, 1)):
-            strip = (
-                self.dense if self.sparse is None else self.expand(np.eye(self.width, step, -start))
-            )
-            total += np.einsum("ij,ij->i", strip, strip)
-        return total
+        dense, cells = self.dense, self.sparse
+        if cells is None:
+            return _row_products(dense, dense)
+        top, bottom = np.vsplit(self._mixing, [dense.shape[1]])
+        squares, step = np.zeros(cells.count), max(_STRIP // cells.count, 1)
+        for start in range(0, self.width, step):
+            strip = cells.in_cells(bottom[:, start : start + step])
+            squares += _row_products(strip, strip)
+        partners = _core.product(dense, top @ top.T, self.threads)
+        cells.add_to(partners, 2 * bottom @ top.T)
+        return _row_products(dense, partners) + squares[cells.codes] * cells.root**2
 
     def meat(self, u: Floats, cluster: Factor | None = None) -> Floats:
         """The cross-products of the scores `u[:, k] * column j`, summed within any clusters.
@@ -90,44 +87,51 @@ class Span:
             return _core.meat(
                 np.asfortranarray(self.dense), np.asfortranarray(u), groups, self.threads
             )
-        count = u.shape[1]
-        if cluster is None:
-            upper = {
-                (a, b): self._cross(u[:, a] * u[:, b])
-                for a in range(count)
-                for b in range(a, count)
-            }
+        count, width = u.shape[1], self.width
+        sums = [] if cluster is None else [self._sums(self.sparse, v, cluster) for v in u.T]
+        out = np.empty((count, width, count, width))
+        for a, b in zip(*np.triu_indices(count), strict=True):
+            block = sums[a].T @ sums[b] if sums else self._cross(self.sparse, u[:, a] * u[:, b])
+            out[a, :, b] = self._mixed_on_both_sides(block)
+            if a != b:
+                out[b, :, a] = out[a, :, b].T
+        return out.reshape(count * width, count * width)
+
+    @property
+    def _mixing(self) -> Floats:
+        return np.eye(self.width) if self.mixing is None else self.mixing
+
+    def _mixed(self, coords: Floats) -> Floats:
+        return coords if self.mixing is None else _core.product(self.mixing, coords, self.threads)
+
+    def _mixed_on_both_sides(self, block: Any) -> Floats:
+        if self.mixing is None:
+            return np.asarray(block.toarray())
+        # A sparse product is the faster one only while a few entries in a hundred are filled.
+        if 30 * block.nnz < len(self.mixing) ** 2:
+            half = block @ self.mixing
         else:
-            sums = [self._sums(cluster.dummies(u[:, a]).T) for a in range(count)]
-            upper = {
-                (a, b): (sums[a].T @ sums[b]).toarray()
-                for a in range(count)
-                for b in range(a, count)
-            }
-        if self.mixing is not None:
-            upper = {pair: self.mixing.T @ block @ self.mixing for pair, block in upper.items()}
-        return np.block(
-            [[upper[a, b] if a <= b else upper[b, a].T for b in range(count)] for a in range(count)]
-        )
+            half = _core.product(block.toarray(), self.mixing, self.threads)
+        return _core.product(self.mixing.T, half, self.threads)
 
-    def _fold(self, rows: Any) -> Any:
-        return rows if self.folding is None else self.folding.T @ rows
+    def _cross(self, cells: Cells, weights: Floats) -> Any:
+        """A sparse matrix of the weighted cross-products, before mixing."""
+        from scipy import sparse
 
-    def _cross(self, weights: Floats) -> Floats:
-        """The weighted cross-products, before mixing."""
-        assert self.sparse is not None
-        scaled = self.sparse.copy()
-        scaled.data *= weights[scaled.indices]
-        corner = self._fold(self._fold(scaled.T @ self.sparse).T).toarray()
-        border = self._fold(scaled.T @ self.dense)
-        return np.block([[(self.dense.T * weights) @ self.dense, border.T], [border, corner]])
+        scaled = self.dense * weights[:, None]
+        border = cells.coords(scaled)
+        blocks: Any = [[scaled.T @ self.dense, border.T], [border, cells.cross(weights)]]
+        return sparse.block_array(blocks, format="csr")
 
-    def _sums(self, weighted_groups: Any) -> Any:
+    def _sums(self, cells: Cells, weights: Floats, groups: Factor) -> Any:
         """A sparse matrix of groups by columns, before mixing."""
         from scipy import sparse
 
-        parts = [
-            sparse.csr_array(weighted_groups @ self.dense),
-            self._fold((weighted_groups @ self.sparse).T).T,
-        ]
-        return sparse.hstack(parts, format="csc")
+        dense = np.empty((groups.count, self.dense.shape[1]))
+        for j, column in enumerate(self.dense.T):
+            dense[:, j] = groups.sums(column * weights)
+        return sparse.hstack([sparse.csr_array(dense), cells.sums(weights, groups)], format="csr")
+
+
+def _row_products(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", a, b))

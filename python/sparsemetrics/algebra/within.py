@@ -28,12 +28,8 @@ class Within:
     def __init__(
         self, weights: Floats, intercept: bool, effects: tuple[Factor, ...], threads: int
     ) -> None:
-        self.weights, self.intercept, self.effects, self.threads = (
-            weights,
-            intercept,
-            effects,
-            threads,
-        )
+        self.weights, self.intercept = weights, intercept
+        self.effects, self.threads = effects, threads
         self.absorber = _core.FixedEffects([e.for_core()[0] for e in effects]) if effects else None
         self.for_core = (weights, intercept, self.absorber)
 
@@ -55,7 +51,7 @@ class Within:
 
     @property
     def lead(self) -> int:
-        """One if the intercept is a coefficient of its own, and zero if it is absent or absorbed."""
+        """One if the intercept is a coefficient, and zero if it is absent or absorbed."""
         return int(self.intercept and not self.effects)
 
     @cached_property

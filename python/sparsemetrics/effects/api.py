@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data.block import Block, as_list, stack, table
+from ..data.block import Block, as_list, stack
 from ..data.checks import choice, flag, public
 from ..data.model import Model, Reading
 from ..data.sample import Sample, from_arrays
-from .estimators import METHODS, estimate
+from .comparison import comparison
+from .estimators import METHODS
 from .pipeline import Options, Pipeline
 from .results import Effects
-from .system import System
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,9 +123,9 @@ def double_selection(
     The other options are those of `ols`.
     """
     options = Options.among(locals())
-    inputs = {"outcomes": ("y", y), "regressors": ("d", d)} | (
-        {} if X is None else {"candidates": ("X", X)}
-    )
+    inputs = {"outcomes": ("y", y), "regressors": ("d", d)}
+    if X is not None:
+        inputs["candidates"] = ("X", X)
     sample = from_arrays(
         inputs, weights, cluster, intercept=flag("intercept", intercept), folds=options.fold_labels
     )
@@ -158,7 +158,7 @@ def lasso_iv(
     seed: int = 0,
     threads: int | None = None,
 ) -> Any:
-    """The effect of the endogenous `d` on `y`, with instruments `Z` and controls `X`, which may be None.
+    """The effect of the endogenous `d` on `y`, with instruments `Z` and controls `X` or None.
 
     select: among "instruments", "controls", "both" or "none".
     keep: the names, or the positions in X, of controls or instruments that are always used.
@@ -167,10 +167,8 @@ def lasso_iv(
     options = Options.among(locals())
     among = choice("select", select, ("instruments", "controls", "both", "none"))
     inputs = {"outcomes": ("y", y), "endogenous": ("d", d)}
-    inputs["instrument_candidates" if among in ("instruments", "both") else "instruments"] = (
-        "Z",
-        Z,
-    )
+    role = "instrument_candidates" if among in ("instruments", "both") else "instruments"
+    inputs[role] = ("Z", Z)
     if X is not None:
         inputs["candidates" if among in ("controls", "both") else "regressors"] = ("X", X)
     sample = from_arrays(
@@ -203,36 +201,8 @@ def compare_iv(
     sample, *others = _read(arguments | {"folds": 5}, instrumented=True)
     if others or sample.outcomes.width > 1:
         raise ValueError("compare_iv takes one outcome.")
-    pipeline = Pipeline(
-        sample, Options.among(arguments)._replace(targets=slice(0)), list(sample.outcomes.names)
-    )
-    rows = []
-    with sample.explained():
-        (plan,) = pipeline.plans()
-        ((selected, y),), offered = plan.equations, range(sample.instrument_candidates.width)
-        everything = pipeline.roles.equation(sorted(plan.selection.controls), offered)
-        for label, equation in (
-            {"selected": selected, "all": everything} if offered else {"all": selected}
-        ).items():
-            system = None
-            for method in names:
-                try:
-                    system = system or System(equation, y, pipeline.errors)
-                    found = estimate(system, method, 1.0)
-                    figures = [
-                        (coef, se, found.vcov)
-                        for coef, se in zip(found.coef, found.se, strict=True)
-                    ]
-                except ValueError as error:
-                    sample.require_finite()
-                    figures = [(np.nan, np.nan, str(error))] * sample.endogenous.width
-                size = equation.instruments.width if system is None else system.size
-                rows += [
-                    (label, size, method, term, *figure)
-                    for term, figure in zip(sample.endogenous.names, figures, strict=True)
-                ]
-    columns = ("instruments", "count", "method", "term", "estimate", "se", "note")
-    return table({name: [row[j] for row in rows] for j, name in enumerate(columns)})
+    options = Options.among(arguments)._replace(targets=slice(0))
+    return comparison(Pipeline(sample, options, list(sample.outcomes.names)), names)
 
 
 def _read(arguments: dict[str, Any], *, instrumented: bool) -> list[Sample]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ..data.checks import count, listing
 from ..report.summary import Summary, Table, figure, probability, summarize
+from .chosen import Selected
 from .diagnostics import Diagnostics
-from .equation import Estimate
-from .results import Effect, Effects, IVEffect, Selected
+from .estimate import Estimate
+from .results import Effect, Effects, IVEffect
 
 _HEADER = ["estimate", "se", "t", "p", "95% interval"]
 #: First stages with more instruments than this are left to `reduced_form`.
@@ -101,7 +102,8 @@ def _selected(kind: str, selected: Selected, *, by: bool = False) -> str:
         groups.setdefault(f" (for {listing(variables, 3)})" if by else "", []).append(name)
     names = "; ".join(f"{listing(names, 12)}{reason}" for reason, names in list(groups.items())[:6])
     names += "; more in chosen_by" * (len(groups) > 6)
-    return f"Selected {len(selected.chosen_by):,} of {selected.candidates:,} {kind}{': ' * bool(names)}{names}."
+    lead = f"Selected {len(selected.chosen_by):,} of {selected.candidates:,} {kind}"
+    return f"{lead}: {names}." if names else f"{lead}."
 
 
 def _warning(effect: IVEffect) -> list[str]:
@@ -133,7 +135,7 @@ def _diagnostics(effect: IVEffect, found: Diagnostics) -> list[str | Table]:
         parts.append(Table(header, [[name, *map(pair, coef, se)] for name, coef, se in rows]))
     else:
         parts.append(
-            f"The first stage and reduced form on {len(found.instruments):,} instruments are in reduced_form."
+            f"For the coefficients of all {len(found.instruments):,} instruments, see reduced_form."
         )
     for name, s in zip(effect.endogenous, found.strengths, strict=True):
         conditional = (
@@ -142,8 +144,8 @@ def _diagnostics(effect: IVEffect, found: Diagnostics) -> list[str | Table]:
             else ""
         )
         parts.append(
-            f"First stage of {name}: F {figure(s.f)}, robust F {figure(s.robust_f)}, effective F "
-            f"{figure(s.effective_f)}{conditional} (weak below {s.threshold:.1f})."
+            f"First stage of {name}: F {figure(s.f)}, robust F {figure(s.robust_f)}, "
+            f"effective F {figure(s.effective_f)}{conditional} (weak below {s.threshold:.1f})."
         )
     if effect.instrument_selection.candidates or effect.control_selection.candidates:
         parts.append(

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import _core
+from ..algebra.span import Span
 from ..data.block import Floats
 from .errors import wald, whitener
-from .estimators import efficient_step, k_class_slopes
+from .estimators import efficient_step
 from .system import System, solve
-from .weak import AndersonRubin
+from .weak import MOST_ROBUST, AndersonRubin
 
 #: Staiger and Stock's rule of thumb, used where several endogenous regressors leave no better one.
 _WEAK_CONDITIONAL_F = 10.0
@@ -59,9 +61,7 @@ class Diagnostics:
 
 
 def diagnose(system: System) -> Diagnostics:
-    errors, size, width = system.errors, system.size, system.order + 1
-    robust = errors.meat(system.instruments, system.residuals) * errors.factor(system.first_slopes)
-    robust = robust.reshape(width, size, width, size)
+    errors, width, robust = system.errors, system.order + 1, _robust_covariance(system)
     classical = system.unexplained / errors.divisor(system.first_slopes)
     strengths = [_strength(system, j, robust, classical) for j in range(1, width)]
     judged = [s.effective_f if system.order == 1 else s.conditional_f for s in strengths]
@@ -70,9 +70,9 @@ def diagnose(system: System) -> Diagnostics:
     if errors.classical:
         variances = np.outer(np.sum(to_coef**2, axis=1), classical.diagonal())
     else:
-        variances = np.column_stack(
-            [np.sum(to_coef @ robust[j, :, j] * to_coef, axis=1) for j in range(width)]
-        )
+        threads = errors.within.threads
+        halves = (_core.product(to_coef, robust[j, :, j], threads) for j in range(width))
+        variances = np.column_stack([np.einsum("ij,ij->i", half, to_coef) for half in halves])
     return Diagnostics(
         strengths,
         not all(f >= s.threshold for f, s in zip(judged, strengths, strict=True)),
@@ -89,9 +89,19 @@ def diagnose(system: System) -> Diagnostics:
     )
 
 
-def _strength(system: System, j: int, robust: Floats, classical: Floats) -> Strength:
-    from scipy.special import chndtrix
+def _robust_covariance(system: System) -> Floats:
+    """Of the instruments' moments, by Y, instrument, Y and instrument."""
+    errors, size, width = system.errors, system.size, system.order + 1
+    robust = np.zeros((width, size, width, size))
+    # Only the robust Anderson-Rubin test reads covariances between the outcome and the rest.
+    for part in [slice(None)] if size <= MOST_ROBUST else [slice(1), slice(1, None)]:
+        block = robust[part, :, part]
+        meat = errors.meat(system.instruments, system.residuals[:, part])
+        np.multiply(meat.reshape(block.shape), errors.factor(system.first_slopes), out=block)
+    return robust
 
+
+def _strength(system: System, j: int, robust: Floats, classical: Floats) -> Strength:
     moments, covariance = system.on_instruments[:, j], robust[j, :, j]
     explained, size = float(system.explained[j, j]), system.size
     # What is left of this regressor after 2SLS on the others, as a combination of Y.
@@ -110,20 +120,26 @@ def _strength(system: System, j: int, robust: Floats, classical: Floats) -> Stre
             else robust_wald
         )
 
-    # The 5% critical value for a worst-case bias of 10%, at their effective degrees of freedom.
-    trace, largest = float(np.trace(covariance)), _largest_eigenvalue(covariance)
-    dof = 21 * trace**2 / (np.sum(covariance**2) + 20 * trace * largest)
-    threshold = (
-        float(chndtrix(0.95, dof, 10 * dof) / dof) if system.order == 1 else _WEAK_CONDITIONAL_F
-    )
+    trace = float(np.trace(covariance))
     return Strength(
         explained / size / float(classical[j, j]),
         robust_wald / size,
-        explained / trace,
+        explained / trace if trace > 0 else math.nan,
         conditional / (size - len(others)),
         explained / (explained + float(system.unexplained[j, j])),
-        threshold,
+        _critical_effective_f(covariance) if system.order == 1 else _WEAK_CONDITIONAL_F,
     )
+
+
+def _critical_effective_f(covariance: Floats) -> float:
+    """The 5% critical value for a worst-case bias of 10%, at the effective degrees of freedom."""
+    from scipy.special import chndtrix
+
+    if not (trace := float(np.trace(covariance))) > 0:
+        return math.nan
+    shares = covariance / trace
+    dof = 21 / (np.einsum("ij,ij->", shares, shares) + 20 * _largest_eigenvalue(shares))
+    return float(chndtrix(0.95, dof, 10 * dof) / dof)
 
 
 def _largest_eigenvalue(matrix: Floats) -> float:
@@ -139,14 +155,33 @@ def _overidentification(system: System) -> tuple[Test | None, Test | None]:
     dof = system.size - system.order
     if not dof:
         return None, None
-    slopes = k_class_slopes(system)[0]
-    contrast = np.append(1, -slopes)
-    total = float(contrast @ (system.explained + system.unexplained) @ contrast)
-    sargan = (
-        system.equation.within.rows * float(contrast @ system.explained @ contrast) / total
-        if total > 0
-        else math.nan
-    )
-    inverse = whitener(system.errors.meat(system.instruments, system.errors_at(slopes)))
-    hansen = math.nan if inverse is None else float(np.sum(efficient_step(system, inverse)[1] ** 2))
+    residuals, fit = system.two_stage
+    sargan = hansen = math.nan
+    if fit.residual:
+        moments = system.on_instruments @ np.append(1, -system.k_class(1.0)[0])
+        sargan = len(residuals) * float(moments @ moments) / fit.residual
+        if (inverse := whitener(system.errors.meat(system.instruments, residuals))) is not None:
+            hansen = float(np.sum(efficient_step(system, inverse)[1] ** 2))
     return Test.chi_squared(sargan, dof), Test.chi_squared(hansen, dof)
+
+
+def wu_hausman(system: System) -> Test:
+    """The F test that the first-stage residuals add nothing to the model, as under exogeneity."""
+    from scipy.special import fdtrc
+
+    errors, order, slopes = system.errors, system.order, system.slopes + system.order
+    (two_stage, bread), (residuals, fit) = system.k_class(1.0), system.two_stage
+    inverse = whitener(system.unexplained[1:, 1:])
+    if inverse is None or not fit.residual:
+        return Test(math.nan, order, math.nan)
+    first, precision = system.residuals[:, 1:], inverse.T @ inverse
+    gap = precision @ system.unexplained[1:, 0] - two_stage
+    left = residuals - first @ gap[:, None]
+    if errors.classical:
+        covariance = (precision + bread) * np.sum(left**2) / errors.divisor(slopes)
+    else:
+        fitted = system.instruments.expand(system.on_instruments[:, 1:] @ bread)
+        influence = Span(first @ precision - fitted, errors.within.threads)
+        covariance = errors.factor(slopes) * errors.meat(influence, left)
+    statistic = wald(gap, covariance) / order
+    return Test(statistic, order, float(fdtrc(order, min(errors.dof(slopes), 1e10), statistic)))

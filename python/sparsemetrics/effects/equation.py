@@ -1,10 +1,12 @@
-"""The model that is left once selection is done, and its least-squares estimate."""
+"""The model that is left once selection is done, and what is redundant in it."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,48 +14,11 @@ from ..algebra.basis import Basis
 from ..algebra.within import Within
 from ..data.block import Block, Floats, Indices, stack
 from ..data.checks import listing
-from .errors import Errors
+from .errors import Errors, Variance
+from .estimate import Estimate
 
-
-@dataclass(frozen=True)
-class Estimate:
-    names: list[str]
-    coef: Floats
-    #: NaN in the row and column of a target that was dropped.
-    covariance: Floats
-    dof: float
-    vcov: str
-    #: The coefficients that get no inference.
-    controls: dict[str, float] = field(default_factory=dict)
-    r2: float = math.nan
-    kappa: float = math.nan
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def se(self) -> Floats:
-        return np.sqrt(self.covariance.diagonal())
-
-    @property
-    def tstat(self) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.coef / self.se
-
-    @property
-    def pvalue(self) -> Floats:
-        from scipy.special import stdtr
-
-        return np.asarray(2 * stdtr(self.dof, -np.abs(self.tstat)))
-
-    def critical(self, level: float) -> float:
-        """How many standard errors an interval reaches to either side."""
-        from scipy.special import stdtrit
-
-        return float(stdtrit(min(self.dof, 1e15), (1 + level) / 2))
-
-    @staticmethod
-    def missing(names: list[str], vcov: str) -> Estimate:
-        size = len(names)
-        return Estimate(names, np.full(size, np.nan), np.full((size, size), np.nan), math.inf, vcov)
+#: Residuals below this share of the outcome are the rounding of its last digits.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -79,26 +44,40 @@ class Equation:
     @cached_property
     def basis(self) -> Basis:
         """Controls come first, so that it is a target which is found redundant, never its rival."""
-        basis, first = Basis.of(self.within, self.columns), self.controls.width
-        lost = [j for j in self.dropped(basis) if first <= j < self.exogenous]
-        if lost and not self.lenient:
-            raise ValueError(
-                redundant(
-                    self.columns.names[lost[0]],
-                    basis.explanation(self.columns, lost[0]),
-                    self.within,
-                )
-            )
-        return basis
+        return Basis.of(self.within, self.columns)
 
     @property
     def exogenous(self) -> int:
         return self.controls.width + self.targets.width
 
-    def dropped(self, basis: Basis) -> list[int]:
-        if len(basis.kept) == self.columns.width:
-            return []
-        return [int(j) for j in np.setdiff1d(np.arange(self.columns.width), basis.kept)]
+    @cached_property
+    def dropped(self) -> list[int]:
+        """The positions of the columns that earlier ones explain."""
+        return sorted(set(range(self.columns.width)).difference(self.basis.kept.tolist()))
+
+    def check(self, errors: Errors) -> None:
+        """Too few rows make every further column redundant, so they are the first suspect."""
+        errors.free(len(self.basis.kept) + self.spent)
+        for j in self.dropped:
+            if self.controls.width <= j < self.exogenous and not self.lenient:
+                raise ValueError(redundant(self.columns.names[j], self.why_dropped(j)))
+
+    def why_dropped(self, column: int) -> str:
+        return cause(self.basis.explanation(self.columns, column), self.within)
+
+    def copy(self) -> Equation:
+        """One that shares no memory with the user's arrays."""
+        return self._with(self.within, Block.copy)
+
+    def take(self, rows: Indices) -> Equation:
+        return self._with(self.within.take(rows), lambda block: block.take_rows(rows))
+
+    def _with(self, within: Within, change: Callable[[Block], Block]) -> Equation:
+        blocks = (self.controls, self.targets, self.endogenous, self.instruments)
+        controls, targets, endogenous, instruments = map(change, blocks)
+        return Equation(
+            within, controls, targets, endogenous, instruments, self.lenient, self.spent
+        )
 
     @property
     def target_names(self) -> list[str]:
@@ -113,14 +92,14 @@ class Equation:
         return np.append(0, rows) if self.lenient and self.within.lead else rows
 
     def report(
-        self, slopes: Floats, exogenous: Floats, covariance: Floats, dof: float, vcov: str
+        self, slopes: Floats, exogenous: Floats, variance: Variance, dof: float, fit: Fit
     ) -> Estimate:
         """Names the coefficients of the endogenous regressors and of the basis's exogenous part.
 
-        `covariance` is that of the former, then of the `reported` ones among the latter.
+        `variance` is that of the former, then of the `reported` ones among the latter.
         """
         basis, names, lead = self.basis, self.target_names, self.within.lead
-        coef = np.concatenate([slopes, exogenous[self.reported]])
+        coef, covariance = np.concatenate([slopes, exogenous[self.reported]]), variance.matrix
         kept = basis.kept[: len(exogenous) - lead].tolist()
         labels = ["Intercept"] * lead + [self.columns.names[j] for j in kept]
         first = lead if self.lenient else 0
@@ -135,64 +114,60 @@ class Equation:
             padded, filled = np.zeros(len(names)), np.full((len(names), len(names)), np.nan)
             padded[places], filled[np.ix_(places, places)] = coef, covariance
             coef, covariance = padded, filled
-        return Estimate(names, coef, covariance, dof, vcov, controls, notes=self.notes)
+        notes = [*self.notes, *fit.notes]
+        return Estimate(names, coef, covariance, dof, variance.label, controls, fit.r2, notes=notes)
 
     @cached_property
     def notes(self) -> list[str]:
-        dropped, notes = self.dropped(self.basis), []
+        names, notes = self.columns.names, []
         groups = {
-            "Dropped, with a coefficient of 0": [j for j in dropped if j < self.exogenous],
-            "Dropped from the instruments": [j for j in dropped if j >= self.exogenous],
+            "Dropped, with a coefficient of 0": [j for j in self.dropped if j < self.exogenous],
+            "Dropped from the instruments": [j for j in self.dropped if j >= self.exogenous],
         }
         for lead, columns in groups.items():
-            # Tracing a dependence takes a regression, so only the first few get one.
-            traced = [
-                f"{self.columns.names[j]} ({cause(self.basis.explanation(self.columns, j), self.within)})"
-                for j in columns[:3]
-            ]
-            notes += (
-                [f"{lead}: {listing([*traced, *(self.columns.names[j] for j in columns[3:])])}."]
-                if columns
-                else []
-            )
+            if columns:
+                # Tracing a dependence takes a regression, so only the first few get one.
+                traced = [f"{names[j]} ({self.why_dropped(j)})" for j in columns[:3]]
+                notes.append(f"{lead}: {listing([*traced, *(names[j] for j in columns[3:])])}.")
         return notes
 
 
+class Fit(NamedTuple):
+    """Weighted mean squares of the residuals and of the outcome about its mean."""
+
+    residual: float
+    total: float
+
+    @staticmethod
+    def of(y: Floats, residuals: Floats, within: Within) -> Fit:
+        """`residuals` are whitened. If they are only rounding error, their mean square is zero."""
+        mean = float(np.einsum("i,i->", y, within.share)) if within.intercept else 0.0
+        centred = y - mean
+        total = float(np.einsum("i,i,i->", centred, centred, within.share))
+        floor = _ROUNDING**2 * (total + mean * mean)
+        residual = float(np.einsum("ij,ij->", residuals, residuals))
+        return Fit(residual if residual > floor else 0.0, total if total > floor else 0.0)
+
+    @property
+    def r2(self) -> float:
+        return 1 - self.residual / self.total if self.total else math.nan
+
+    @property
+    def notes(self) -> list[str]:
+        if self.residual:
+            return []
+        state = "is fitted exactly" if self.total else "is constant, or the controls explain it"
+        return [f"The outcome {state}, so its standard errors are zero and there are no tests."]
+
+
 def cause(explanation: list[str], within: Within) -> str:
+    """Why a column is redundant, given the columns that it is a combination of."""
     if explanation:
         return f"collinear with {listing(explanation, 4)}"
-    return "absorbed by the fixed effects" if within.effects else "constant"
+    if within.effects:
+        return "absorbed by the fixed effects"
+    return "constant" if within.intercept else "zero, or explained by the controls"
 
 
-def redundant(name: str, explanation: list[str], within: Within) -> str:
-    return f"The effect of {name!r} is not identified: it is {cause(explanation, within)}."
-
-
-def least_squares(equation: Equation, y: Floats, errors: Errors) -> Estimate:
-    basis = equation.basis
-    slopes = len(basis.kept) + equation.spent
-    dof = errors.dof(slopes)
-    coords, residuals = basis.split(y[:, None])
-    rows, rss = basis.to_coef[equation.reported], sum_of_squares(residuals)
-    if errors.classical:
-        covariance = rows @ rows.T * (rss / errors.divisor(slopes))
-    else:
-        covariance = errors.sandwich(
-            basis.span.times(rows.T), residuals, slopes, lambda: basis.span
-        )
-    estimate = equation.report(
-        np.empty(0), basis.to_coef @ coords[:, 0], covariance, dof, errors.label
-    )
-    return with_fit(estimate, equation, y, rss)
-
-
-def sum_of_squares(values: Floats) -> float:
-    return float(np.einsum("ij,ij->", values, values))
-
-
-def with_fit(estimate: Estimate, equation: Equation, y: Floats, rss: float) -> Estimate:
-    """Adds the R-squared, which counts what the fixed effects explain."""
-    share = equation.within.share
-    centred = y - np.einsum("i,i->", y, share) if equation.within.intercept else y
-    total = float(np.einsum("i,i,i->", centred, centred, share))
-    return Estimate(**vars(estimate) | {"r2": 1 - rss / total if total else math.nan})
+def redundant(name: str, why: str) -> str:
+    return f"The effect of {name!r} is not identified: it is {why}."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,12 @@ _KINDS = ("iid", "HC0", "HC1", "HC2", "HC3", "CRV1", "CRV3", "bekker")
 _ALIASES = {"classical": "iid", "robust": "HC1", "hetero": "HC1", "cluster": "CRV1"}
 #: With this many clusters or fewer, cluster-robust tests reject too often.
 _FEW_CLUSTERS = 10
+
+
+class Variance(NamedTuple):
+    matrix: Floats
+    #: What kind it is, as the summary words it.
+    label: str
 
 
 class Errors:
@@ -101,13 +108,17 @@ class Errors:
 
     def meat(self, span: Span, u: Floats) -> Floats:
         """Robust to heteroskedasticity and to any clusters, without a factor. See `Span.meat`."""
-        if len(self.clusters) < 2:
-            return span.meat(u, *self.clusters)
-        return (
-            span.meat(u, self.clusters[0])
-            + span.meat(u, self.clusters[1])
-            - span.meat(u, self._pairs)
-        )
+        if not self.clusters:
+            return span.meat(u)
+        first, *others = (span.meat(u, cluster) for cluster in self.clusters)
+        return first + others[0] - span.meat(u, self._pairs) if others else first
+
+    def spread(self, scores: Floats) -> Floats:
+        """For each row, the sum of `scores` over the rows that it may be correlated with."""
+        if not self.clusters:
+            return scores
+        first, *others = (cluster.sums(scores)[cluster.codes] for cluster in self.clusters)
+        return first + others[0] - self._pairs.sums(scores)[self._pairs.codes] if others else first
 
     def factor(self, slopes: int) -> float:
         """That of HC1, or with clusters, of CRV1."""
@@ -120,25 +131,29 @@ class Errors:
 
     def sandwich(
         self, influence: Span, residuals: Floats, slopes: int, hat: Callable[[], Span]
-    ) -> Floats:
+    ) -> Variance:
         """The robust covariance of estimates whose error is `influence' residuals`.
 
-        `hat` gives an orthonormal basis of the fitted regressors, for the kinds that need leverage.
+        `hat` gives an orthonormal basis of the fitted regressors, where leverage is needed.
         """
         if self.kind in ("HC2", "HC3"):
             room = 1 - absorbed_leverage(self.within) - hat().row_squares()
             # A row that is fitted exactly has no residual to scale up.
             room = np.where(room > 1e-10, room, np.inf)[:, None]
-            return influence.meat(residuals / (room if self.kind == "HC3" else np.sqrt(room)))
+            scaled = residuals / (room if self.kind == "HC3" else np.sqrt(room))
+            return Variance(influence.meat(scaled), self.label)
         if self.kind == "CRV3":
             factor = (self.groups - 1) / self.groups if self.small_sample else 1.0
-            return factor * self.meat(influence, self._left_out(hat(), residuals))
-        covariance = self.factor(slopes) * self.meat(influence, residuals)
-        return (
-            _nearest_valid(covariance)
-            if len(self.clusters) > 1 and covariance.diagonal().min(initial=0) < 0
-            else covariance
-        )
+            meat = self.meat(influence, self._left_out(hat(), residuals))
+            return Variance(factor * meat, self.label)
+        meat, label = self.meat(influence, residuals), self.label
+        if len(self.clusters) > 1 and (negative := meat.diagonal() < 0).any():
+            # Cutting a negative variance off at zero would claim certainty. Counting the overlap
+            # of the two dimensions twice errs on the safe side instead.
+            safe = meat + influence.meat(residuals, self._pairs)
+            meat = np.where(np.equal.outer(negative, negative), np.where(negative, safe, meat), 0)
+            label += ", or where that is negative, the sum of the one-way variances"
+        return Variance(self.factor(slopes) * meat, label)
 
     @cached_property
     def _pairs(self) -> Factor:
@@ -177,13 +192,6 @@ class Errors:
             gain = np.divide(singular**2, room, out=np.zeros_like(room), where=room > 1e-10)
             adjusted[rows] += directions @ (gain[:, None] * (directions.T @ residuals[rows]))
         return adjusted
-
-
-def _nearest_valid(covariance: Floats) -> Floats:
-    """Two-way clustering can give a negative variance. Negative eigenvalues are then set to zero."""
-    scale = np.sqrt(np.abs(covariance.diagonal())) + 1e-300
-    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
-    return np.asarray((vectors * np.maximum(values, 0)) @ vectors.T * np.outer(scale, scale))
 
 
 def whitener(covariance: Floats) -> Floats | None:

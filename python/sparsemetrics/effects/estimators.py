@@ -1,4 +1,4 @@
-"""The k-class (2SLS, LIML, Fuller), two-step GMM and UJIVE."""
+"""Least squares, the k-class (2SLS, LIML, Fuller), two-step GMM and UJIVE."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from ..algebra.absorbed import absorbed_leverage
 from ..algebra.span import Span
-from ..data.block import Floats, Mask
+from ..data.block import Floats
 from ..data.checks import count
-from .equation import Equation, Estimate, sum_of_squares, with_fit
-from .errors import whitener
+from .equation import Equation, Fit
+from .errors import Errors, Variance, whitener
+from .estimate import Estimate
 from .system import NotIdentified, System, solve
 
 METHODS = {
@@ -23,25 +24,31 @@ METHODS = {
 }
 
 
-def estimate(system: System, method: str, fuller: float) -> Estimate:
+def least_squares(equation: Equation, y: Floats, errors: Errors) -> Estimate:
+    equation.check(errors)
+    basis = equation.basis
+    slopes = len(basis.kept) + equation.spent
+    coords, residuals = basis.split(y[:, None])
+    rows, fit = basis.to_coef[equation.reported], Fit.of(y, residuals, equation.within)
+    if errors.classical or not fit.residual:
+        variance = Variance(rows @ rows.T * (fit.residual / errors.divisor(slopes)), errors.label)
+    else:
+        variance = errors.sandwich(basis.span.times(rows.T), residuals, slopes, lambda: basis.span)
+    coef = basis.to_coef @ coords[:, 0]
+    return equation.report(np.empty(0), coef, variance, errors.dof(slopes), fit)
+
+
+def instrumental(system: System, method: str, fuller: float) -> Estimate:
     if system.errors.kind == "bekker" and method not in ("liml", "fuller"):
         raise ValueError('vcov="bekker" is for method="liml" or "fuller".')
-    if method == "ujive":
-        return _ujive(system)
-    # Under homoskedasticity the efficient weights are those of 2SLS.
-    if method == "gmm" and not system.errors.classical:
-        return _gmm(system)
+    # Where the fit is exact, every method gives it. With iid errors, efficient GMM is 2SLS.
+    exact = not system.two_stage[1].residual
+    if exact or method == "2sls" or (method == "gmm" and system.errors.classical):
+        return _k_class(system, 1.0)
     if method in ("liml", "fuller"):
         shift = fuller / system.errors.free(system.first_slopes) if method == "fuller" else 0.0
         return _k_class(system, _liml_kappa(system) - shift, many=True)
-    return _k_class(system, 1.0)
-
-
-def k_class_slopes(system: System, kappa: float = 1.0) -> tuple[Floats, Floats]:
-    """The coefficients of the endogenous regressors, and their variance per unit of error variance."""
-    moments = system.explained + (1 - kappa) * system.unexplained
-    bread = solve(moments[1:, 1:], np.eye(system.order))
-    return bread @ moments[1:, 0], bread
+    return _gmm(system) if method == "gmm" else _ujive(system)
 
 
 def _liml_kappa(system: System) -> float:
@@ -52,38 +59,30 @@ def _liml_kappa(system: System) -> float:
 
 
 def _k_class(system: System, kappa: float, *, many: bool = False) -> Estimate:
-    errors = system.errors
-    slopes, bread = k_class_slopes(system, kappa)
-    residuals = system.errors_at(slopes)
-    variance = sum_of_squares(residuals) / errors.divisor(system.slopes)
-    label = errors.label
-    if errors.classical:
-        covariance = variance * _classical(
-            system, _bekker(system, slopes) if errors.kind == "bekker" else bread
-        )
+    errors, (slopes, bread) = system.errors, system.k_class(kappa)
+    residuals, fit = system.two_stage if kappa == 1 else system.errors_at(slopes)
+    scale = fit.residual / errors.divisor(system.slopes)
+    if errors.classical or not scale:
+        bread = _bekker(system, slopes) if errors.kind == "bekker" and scale else bread
+        variance = Variance(scale * _classical(system, bread), errors.label)
     else:
-        covariance = _robust(system, bread @ system.on_instruments[:, 1:].T, residuals)
+        variance = _robust(system, bread @ system.on_instruments[:, 1:].T, residuals)
     if many and errors.by_default:
-        # Many instruments make the sandwich too small, and heteroskedasticity does that to Bekker's.
-        excess = np.maximum(
-            variance * _classical(system, _bekker(system, slopes)).diagonal()
-            - covariance.diagonal(),
-            0,
-        )
-        covariance = covariance + np.diag(excess)
-        label = (
-            f"Bekker, being larger than {label}"
-            if excess[: system.order].any()
-            else f"{label}, being larger than Bekker"
-        )
-    return replace(_finish(system, slopes, residuals, covariance, label), kappa=kappa)
+        # Many instruments make the sandwich too small, and heteroskedasticity does so to Bekker's.
+        matrix, label = variance
+        bekker = scale * _classical(system, _bekker(system, slopes))
+        excess = np.maximum(bekker.diagonal() - matrix.diagonal(), 0)
+        larger, smaller = ("Bekker", label) if excess[: system.order].any() else (label, "Bekker")
+        variance = Variance(matrix + np.diag(excess), f"{larger}, being larger than {smaller}")
+    return replace(_finish(system, slopes, variance, fit), kappa=kappa)
 
 
 def _bekker(system: System, slopes: Floats) -> Floats:
     """Bekker's (1994) many-instrument variance, per unit of error variance."""
     total, contrast = system.explained + system.unexplained, np.append(1, -slopes)
-    square = max(float(contrast @ total @ contrast), 1e-300)
-    alpha = float(contrast @ system.explained @ contrast) / square
+    explained = float(np.sum((system.on_instruments @ contrast) ** 2))
+    square = explained + max(float(contrast @ system.unexplained @ contrast), 0.0)
+    alpha = explained / square
     # The regressors net of their correlation with the error, as combinations of Y.
     purged = np.eye(len(contrast))[:, 1:] - np.outer(contrast, contrast @ total[:, 1:] / square)
     filling = (
@@ -94,7 +93,7 @@ def _bekker(system: System, slopes: Floats) -> Floats:
 
 
 def _carry(system: System) -> tuple[Floats, Floats]:
-    """How the targets' errors follow from those of the slopes, and of the exogenous coordinates."""
+    """How the targets' errors follow from those of the slopes and the exogenous coordinates."""
     rows = system.basis.to_coef[system.equation.reported, : system.split]
     through_slopes = np.vstack([np.eye(system.order), -rows @ system.on_exogenous[:, 1:]])
     return through_slopes, np.vstack([np.zeros((system.order, system.split)), rows])
@@ -107,8 +106,8 @@ def _classical(system: System, bread: Floats) -> Floats:
 
 def _robust(
     system: System, weights: Floats, residuals: Floats, spill: Floats | None = None
-) -> Floats:
-    """`weights` turn the instruments' moments into slopes, and `spill` into exogenous coordinates."""
+) -> Variance:
+    """`weights` turn the instruments' moments into slopes, and `spill` into exogenous terms."""
     through_slopes, direct = _carry(system)
     on_instruments = through_slopes @ weights + (0 if spill is None else direct @ spill)
     influence = system.basis.span.times(np.hstack([direct, on_instruments]).T)
@@ -116,62 +115,59 @@ def _robust(
 
 
 def _finish(
-    system: System,
-    slopes: Floats,
-    residuals: Floats,
-    covariance: Floats,
-    label: str,
-    shift: Floats | float = 0.0,
+    system: System, slopes: Floats, variance: Variance, fit: Fit, shift: Floats | float = 0.0
 ) -> Estimate:
     coords = system.on_exogenous @ np.append(1, -slopes) + shift
     exogenous = system.basis.to_coef[: system.split, : system.split] @ coords
-    report = system.equation.report(
-        slopes, exogenous, covariance, system.errors.dof(system.slopes), label
-    )
-    return with_fit(report, system.equation, system.y, sum_of_squares(residuals))
+    dof = system.errors.dof(system.slopes)
+    return system.equation.report(slopes, exogenous, variance, dof, fit)
 
 
 def efficient_step(system: System, inverse: Floats) -> tuple[Floats, Floats]:
-    """The weights of GMM, given the whitener of the moments' covariance, and its whitened moments."""
+    """GMM's weights and whitened moments, given the whitener of the moments' covariance."""
     whitened = inverse @ system.on_instruments
     weights = solve(whitened[:, 1:].T @ whitened[:, 1:], whitened[:, 1:].T)
     return weights @ inverse, whitened[:, 0] - whitened[:, 1:] @ (weights @ whitened[:, 0])
 
 
 def _gmm(system: System) -> Estimate:
-    split, first = system.split, system.errors_at(k_class_slopes(system)[0])
+    split, within, first = system.split, system.equation.within, system.two_stage[0]
     meat = system.errors.meat(system.basis.span, first)
     inverse = whitener(meat[split:, split:])
     if inverse is None:
         raise ValueError(
-            f"GMM cannot weight {system.size:,} instruments: the covariance of their moments is singular, "
-            "as it is with fewer clusters than instruments, or a dummy for a single row. Use 2SLS."
+            f"GMM cannot weight {system.size:,} instruments: the covariance of their moments is "
+            "singular, as it is with fewer clusters than instruments, or a dummy for a single row. "
+            "Use 2SLS."
         )
-    weights, _ = efficient_step(system, inverse)
+    weights, moments = efficient_step(system, inverse)
     slopes = weights @ system.on_instruments[:, 0]
     # The exogenous moments are not set to zero, but to what the unmet ones predict of them.
-    unmet = np.eye(system.size) - system.on_instruments[:, 1:] @ weights
-    spill = -meat[:split, split:] @ inverse.T @ inverse @ unmet
+    predictor = meat[:split, split:] @ inverse.T @ inverse
+    spill = predictor @ system.on_instruments[:, 1:] @ weights - predictor
     shift = spill @ system.on_instruments[:, 0]
-    residuals = system.errors_at(slopes, -shift)
-    return _finish(
-        system,
-        slopes,
-        residuals,
-        _robust(system, weights, residuals, spill),
-        system.errors.label,
-        shift,
-    )
+    residuals = system.errors_at(slopes)[0]
+    residuals -= system.basis.span.part(0, split).expand(shift[:, None])
+    if within.effects:
+        # The same holds for the moments of absorbed effects, which `meat` leaves out.
+        unmet = system.instruments.expand(inverse.T @ moments[:, None])
+        predicted = first * system.errors.spread((first * unmet)[:, 0])[:, None]
+        residuals += predicted - within.whiten(predicted / within.root[:, None]).values
+    variance = _robust(system, weights, residuals, spill)
+    return _finish(system, slopes, variance, Fit.of(system.y, residuals, within), shift)
 
 
 def _ujive(system: System) -> Estimate:
-    """Kolesar's (2013) instrument: the leave-one-out first stage, less that on the controls alone."""
+    """Kolesar's (2013) instrument: the leave-one-out first stage, less that on the controls."""
     equation, errors, within = system.equation, system.errors, system.equation.within
     controls = system.basis.span.part(0, system.split)
     room_controls = 1 - absorbed_leverage(within) - controls.row_squares()
     room = room_controls - system.instruments.row_squares()
     if (exact := room < 1e-9).any():
-        reduced = _ujive(_without(system, exact))
+        rows = np.flatnonzero(~exact)
+        if len(rows) < 2:
+            raise NotIdentified("UJIVE is not defined: the first stage fits every row exactly.")
+        reduced = _ujive(System(equation.take(rows), system.y[rows], errors.take(rows)))
         note = f"UJIVE drops {count(int(exact.sum()), 'row')} that the first stage fits exactly."
         return replace(reduced, notes=[*equation.notes, note])
     unexplained = system.residuals[:, 1:]
@@ -183,33 +179,14 @@ def _ujive(system: System) -> Estimate:
     moments = instrument.T @ centred
     bread = np.linalg.inv(moments[:, 1:])
     slopes = bread @ moments[:, 0]
-    residuals = system.errors_at(slopes)
+    residuals, fit = system.errors_at(slopes)
     through_slopes, direct = _carry(system)
     influence = Span(
         instrument @ (through_slopes @ bread).T + controls.expand(direct.T), within.threads
     )
     if errors.classical:
-        covariance = (
-            influence.dense.T
-            @ influence.dense
-            * (sum_of_squares(residuals) / errors.divisor(system.slopes))
-        )
+        scale = fit.residual / errors.divisor(system.slopes)
+        variance = Variance(scale * (influence.dense.T @ influence.dense), errors.label)
     else:
-        covariance = errors.sandwich(influence, residuals, system.slopes, system.fitted)
-    return _finish(system, slopes, residuals, covariance, errors.label)
-
-
-def _without(system: System, dropped: Mask) -> System:
-    rows, old = np.flatnonzero(~dropped), system.equation
-    if len(rows) < 2:
-        raise NotIdentified(
-            "UJIVE is not defined, because the first stage fits nearly every row exactly."
-        )
-    controls, targets, endogenous, instruments = (
-        block.take_rows(rows)
-        for block in (old.controls, old.targets, old.endogenous, old.instruments)
-    )
-    equation = Equation(
-        old.within.take(rows), controls, targets, endogenous, instruments, old.lenient, old.spent
-    )
-    return System(equation, system.y[rows], system.errors.take(rows))
+        variance = errors.sandwich(influence, residuals, system.slopes, system.fitted)
+    return _finish(system, slopes, variance, fit)

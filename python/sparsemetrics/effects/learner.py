@@ -18,9 +18,6 @@ from ..selection.plugin import plugin_choices
 from ..selection.rules import CV, Plugin, Rule, as_rule
 from ..selection.tuning import choose
 
-#: A lasso that leaves less than this share of the variance has found the variable itself.
-_EXACT = 1e-12
-
 
 @dataclass(frozen=True)
 class Tuning:
@@ -42,7 +39,8 @@ class Tuning:
         default = Plugin() if isinstance(penalty, Mapping) else as_rule(penalty)
         for name in special.keys() - set(variables):
             raise ValueError(
-                f"penalty names {name!r}, which has no lasso of its own.{suggestion(name, variables)}"
+                f"penalty names {name!r}, which has no lasso of its own."
+                + suggestion(name, variables)
             )
         if any(
             isinstance(rule, CV) and rule.labels is not None
@@ -58,10 +56,11 @@ class Lasso(NamedTuple):
     #: The selected candidates, and their lasso coefficients.
     support: Indices
     values: Floats
-    #: Whether they leave nothing of the variable.
-    exact: bool
     rule: str
     notes: list[str]
+    #: The candidates that could not enter, and the sets of which only the first could.
+    constant: list[int]
+    twins: list[list[int]]
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ class Learner:
     def select(self, variables: Block) -> list[Lasso]:
         """One lasso for each column. Plug-in lassos share one pass over the candidates."""
         if not self.candidates.width:
-            return [Lasso(np.empty(0, np.intp), np.empty(0), False, "", [])] * variables.width
+            return [Lasso(np.empty(0, np.intp), np.empty(0), "", [], [], [])] * variables.width
         columns = list(np.ascontiguousarray(variables.dense().T))
         rules = [self.tuning.special.get(name, self.tuning.default) for name in variables.names]
         lassos: dict[int, Lasso] = {}
@@ -129,22 +128,33 @@ class Learner:
     def residuals(
         self, variables: Block, training: Indices | None = None
     ) -> tuple[Floats, list[Lasso]]:
-        """What lassos fitted to the `training` rows, or to all, leave of each column in every row."""
+        """What lassos fitted to the `training` rows, or to all, leave of each column in every row.
+
+        A column that the selected candidates explain in full leaves exactly zero.
+        """
         teacher = self if training is None else self.take(training)
         rows = slice(None) if training is None else training
         lassos = teacher.select(variables if training is None else variables.take_rows(training))
         out = np.array(variables.dense(), order="F")
+
+        def basis_of(block: Block) -> Basis:
+            return Basis.of(
+                teacher.within, block if training is None else block.take_rows(training)
+            )
+
+        unpenalised = basis_of(self.forced)
         for left, lasso in zip(out.T, lassos, strict=True):
             chosen = self.candidates.take(lasso.support)
-            refitted = stack([self.forced, chosen]) if self.tuning.post else self.forced
+            columns = stack([self.forced, chosen])
+            basis = basis_of(columns) if chosen.width else unpenalised
+            if not basis.residual(left[rows]).any():
+                left[:] = 0
+                continue
             if not self.tuning.post:
-                left -= chosen.values @ lasso.values
-            basis = Basis.of(
-                teacher.within, refitted if training is None else refitted.take_rows(training)
-            )
-            coef, intercept = basis.regress(left[rows], refitted.width)
-            left -= refitted.values @ coef + intercept
-            left *= not lasso.exact
+                left -= chosen.times(lasso.values)
+                columns, basis = self.forced, unpenalised
+            coef, intercept = basis.regress(left[rows], columns.width)
+            left -= columns.times(coef) + intercept
         if self.within.effects:
             # Held-out rows may have levels of their own, so the effects come from all rows.
             out = self.within.whiten(out).values / self.within.root[:, None]
@@ -152,13 +162,9 @@ class Learner:
 
 
 def _lasso(choice: Choice, candidates: int) -> Lasso:
-    fits = choice.fits
-    support, values = fits.nonzero(choice.position)
-    exact = bool(fits.deviance[choice.position] <= _EXACT * fits.null_deviance)
-    return Lasso(
-        support[support < candidates],
-        values[support < candidates],
-        exact,
-        choice.rule,
-        choice.notes,
-    )
+    """Unpenalised columns, which may follow the candidates, are left out."""
+    support, values = choice.fits.nonzero(choice.position)
+    size, columns = support.searchsorted(candidates), choice.fits.columns
+    constant = [j for j in columns.constant if j < candidates]
+    twins = [group for group in columns.twins if max(group) < candidates]
+    return Lasso(support[:size], values[:size], choice.rule, choice.notes, constant, twins)

@@ -28,11 +28,9 @@ def null_draws(covariance: Floats, dof: float, draws: int, seed: int) -> Floats:
     root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
     rng = np.random.default_rng(integer("seed", seed))
     statistics = np.abs(rng.standard_normal((draws, len(root))) @ root)
-    return (
-        statistics
-        if math.isinf(dof)
-        else statistics / np.sqrt(rng.chisquare(dof, (draws, 1)) / dof)
-    )
+    if not math.isinf(dof):
+        statistics /= np.sqrt(rng.chisquare(dof, (draws, 1)) / dof)
+    return np.asarray(statistics)
 
 
 def step_down(statistics: Floats, draws: Floats) -> Floats:

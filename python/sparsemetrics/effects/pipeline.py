@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +15,15 @@ from ..data.sample import Sample
 from ..deferred import Deferred
 from ..selection.folds import Assignment, check_folds, coarsest, random_folds
 from ..selection.plugin import FEW_CLUSTERS
-from .diagnostics import diagnose
-from .equation import Equation, Estimate, least_squares
+from .chosen import named
+from .diagnostics import diagnose, wu_hausman
+from .equation import Equation
 from .errors import Errors
-from .estimators import METHODS, estimate
+from .estimate import Estimate, median
+from .estimators import METHODS, instrumental, least_squares
 from .learner import Learner, Tuning
 from .procedures import Plan, Roles, double_selection, partialling_out
-from .results import Effect, IVEffect, Selected
+from .results import Effect, IVEffect
 from .supscore import deferred_sup_score
 from .system import NotIdentified, System
 
@@ -69,8 +71,8 @@ class Pipeline:
         self.errors = Errors(within, sample.clusters, options.vcov, options.small_sample)
         if self.errors.kind == "bekker" and not sample.endogenous.width:
             raise ValueError('vcov="bekker" is for iv() with method="liml" or "fuller".')
-        self.errors.free(0)
         targets, forced = _targets(sample, options.targets)
+        self.errors.free(min(targets.width + sample.endogenous.width, 1))
         variables = [
             *variables,
             *targets.names,
@@ -89,13 +91,26 @@ class Pipeline:
         )
         if not (targets.width or sample.endogenous.width or (self.roles.lenient and within.lead)):
             raise ValueError(
-                "The model has no target. Put the variable of interest outside lasso(...) and the fixed effects."
+                "The model has no target. Put the variable of interest outside lasso(...) and the "
+                "fixed effects."
             )
 
     def plans(self) -> list[Plan]:
         if self.selection in ("", "double"):
             return double_selection(self.roles)
+        self._check_unpenalised()
         return partialling_out(self.roles, self._splits() if self.selection == "crossfit" else None)
+
+    def _check_unpenalised(self) -> None:
+        """Residuals from different lassos would hide a dependence among the variables."""
+        sample, equation = self.sample, self.roles.equation()
+        equation.check(self.errors)
+        if sample.endogenous.width:
+            try:
+                System(equation, sample.outcomes.dense()[:, 0], self.errors)
+            except NotIdentified:
+                if not sample.instrument_candidates.width:
+                    raise
 
     def results(self) -> list[Effect]:
         with self.sample.explained():
@@ -120,84 +135,72 @@ class Pipeline:
 
     def _result(self, outcome: int, plan: Plan, cautions: list[str]) -> Effect:
         sample, selection = self.sample, plan.selection
-        notes = [*sample.notes, *cautions, *selection.notes]
-        try:
-            fits = [
-                fit(equation, y, self.errors, self.method, self.fuller)
-                for equation, y in plan.equations
-            ]
-            pooled, system = fits[0] if len(fits) == 1 else _median(fits)
-        except NotIdentified as error:
-            if not sample.instrument_candidates.width:
-                raise
-            reason = (
-                error
-                if selection.instruments
-                else "No instrument was selected: none predicts the treatment well enough."
-            )
-            notes.append(warn(f"{reason} There is no estimate; weak_iv_set() stays valid."))
-            pooled, system = (
-                Estimate.missing(plan.equations[0][0].target_names, self.errors.label),
-                None,
-            )
+        controls, instruments = sample.candidates, sample.instrument_candidates
+        estimate, system = self._estimate(plan)
         method = METHODS[self.method] if sample.endogenous.width else "OLS"
+        notes = [*sample.notes, *cautions, *selection.notes(controls, instruments), *estimate.notes]
         fields: dict[str, Any] = {
             "method": f"{method} after {_SELECTIONS[self.selection]}" if self.selection else method,
             "outcome": sample.outcomes.names[outcome],
-            "estimate": pooled,
+            "estimate": estimate,
             "nobs": sample.nobs,
             "fixed_effects": [effect.name for effect in sample.effects],
-            "control_selection": _selected(sample.candidates, selection.controls),
-            "instrument_selection": _selected(sample.instrument_candidates, selection.instruments),
-            "rule": " and ".join(selection.rules),
-            "notes": notes + pooled.notes,
-            "_unadjusted": self._unadjusted(outcome, sorted(selection.instruments))
-            if sample.candidates.width
-            else None,
+            "control_selection": named(controls, selection.controls),
+            "instrument_selection": named(instruments, selection.instruments),
+            "rule": selection.rule,
+            "notes": notes,
+            "_unadjusted": self._unadjusted(outcome, plan) if controls.width else None,
         }
         if not sample.endogenous.width:
             return Effect(**fields)
-        choosing = bool(sample.instrument_candidates.width)
-        arguments = (self.roles, outcome, sorted(selection.controls), self.errors.classical)
+        arguments = (self.roles, outcome, list(selection.controls), self.errors.classical)
         return IVEffect(
             **fields,
             endogenous=list(sample.endogenous.names),
-            few_clusters=choosing and 0 < self.errors.groups < FEW_CLUSTERS,
-            _diagnostics=None if system is None else Deferred(lambda: diagnose(system)),
-            _sup_score=deferred_sup_score(*arguments) if choosing else None,
+            few_clusters=instruments.width > 0 and 0 < self.errors.groups < FEW_CLUSTERS,
+            _diagnostics=None if system is None else Deferred(partial(diagnose, system)),
+            _wu_hausman=None if system is None else Deferred(partial(wu_hausman, system)),
+            _sup_score=deferred_sup_score(*arguments) if instruments.width else None,
         )
 
-    def _unadjusted(self, outcome: int, instruments: list[int]) -> Deferred[Estimate]:
+    def _estimate(self, plan: Plan) -> tuple[Estimate, System | None]:
+        """Of several splits, the one nearest to the median gives the diagnostics."""
+        try:
+            fits = [_fit(*pair, self.errors, self.method, self.fuller) for pair in plan.equations]
+        except NotIdentified as error:
+            if not self.sample.instrument_candidates.width:
+                raise
+            none = "No instrument was selected: none predicts the treatment well enough."
+            reason = error if plan.selection.instruments else none
+            missing = Estimate.missing(plan.equations[0][0].target_names, self.errors.label)
+            missing.notes.append(warn(f"{reason} There is no estimate; see weak_iv_set()."))
+            return missing, None
+        estimate, nearest = median([estimate for estimate, _ in fits])
+        return estimate, fits[nearest][1]
+
+    def _unadjusted(self, outcome: int, plan: Plan) -> Deferred[Estimate]:
         """The estimate without any candidate control."""
-        old, y = (
-            self.roles.equation((), instruments),
-            self.sample.outcomes.dense()[:, outcome].copy(),
-        )
-        equation = Equation(
-            old.within,
-            old.controls.copy(),
-            old.targets.copy(),
-            old.endogenous.copy(),
-            old.instruments.copy(),
-        )
+        equation = self.roles.equation((), list(plan.selection.instruments)).copy()
+        y = self.sample.outcomes.dense()[:, outcome].copy()
         errors, method, fuller = self.errors, self.method, self.fuller
 
         def compute() -> Estimate:
             try:
-                return fit(equation, y, errors, method, fuller)[0]
-            except NotIdentified:
+                return _fit(equation, y, errors, method, fuller)[0]
+            except ValueError:
+                # It is only a comparison, and its absence must not cost the summary.
                 return Estimate.missing(equation.target_names, errors.label)
 
         return Deferred(compute)
 
 
-def fit(
+def _fit(
     equation: Equation, y: Floats, errors: Errors, method: str, fuller: float
 ) -> tuple[Estimate, System | None]:
     if not equation.endogenous.width:
         return least_squares(equation, y, errors), None
     system = System(equation, y, errors)
-    return estimate(system, method, fuller), system
+    return instrumental(system, method, fuller), system
 
 
 def _targets(sample: Sample, wanted: Any) -> tuple[Block, Block]:
@@ -219,21 +222,3 @@ def _targets(sample: Sample, wanted: Any) -> tuple[Block, Block]:
     if chosen.all():
         return regressors, Block.empty(sample.nobs)
     return regressors.take(np.flatnonzero(chosen)), regressors.take(np.flatnonzero(~chosen))
-
-
-def _selected(candidates: Block, chosen: dict[int, list[str]]) -> Selected:
-    return Selected(candidates.width, {candidates.names[j]: chosen[j] for j in sorted(chosen)})
-
-
-def _median(fits: list[tuple[Estimate, System | None]]) -> tuple[Estimate, System | None]:
-    """The median over splits, whose variance counts their spread (Chernozhukov and others 2018).
-
-    The diagnostics are those of the split nearest to it.
-    """
-    coefs = np.array([estimate.coef for estimate, _ in fits])
-    coef = np.median(coefs, axis=0)
-    covariances = np.array([e.covariance + np.outer(e.coef - coef, e.coef - coef) for e, _ in fits])
-    mean = covariances.mean(axis=0)
-    scale = np.sqrt(np.median(covariances, axis=0).diagonal() / mean.diagonal())
-    nearest, system = fits[int(np.argmin(np.abs(coefs[:, 0] - coef[0])))]
-    return replace(nearest, coef=coef, covariance=mean * np.outer(scale, scale)), system

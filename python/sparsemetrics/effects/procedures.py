@@ -7,7 +7,8 @@ instruments is the three-lasso procedure of Chernozhukov, Hansen and Spindler (2
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,36 +17,9 @@ from ..algebra.within import Within
 from ..data.block import Block, Floats, Indices, stack
 from ..data.sample import Sample
 from ..selection.folds import Assignment
-from .equation import Equation, redundant
+from .chosen import Selection
+from .equation import Equation, cause, redundant
 from .learner import Lasso, Learner
-
-
-@dataclass
-class Selection:
-    """What the lassos chose: for each candidate's position, the variables that it predicts."""
-
-    controls: dict[int, list[str]] = field(default_factory=dict)
-    instruments: dict[int, list[str]] = field(default_factory=dict)
-    rules: dict[str, None] = field(default_factory=dict)
-    notes: dict[str, None] = field(default_factory=dict)
-
-    def add(self, names: Sequence[str], lassos: Sequence[Lasso], instruments: int = 0) -> Selection:
-        """The first `instruments` candidates of these lassos were instruments."""
-        for name, lasso in zip(names, lassos, strict=True):
-            self.rules |= dict.fromkeys(filter(None, [lasso.rule]))
-            self.notes |= dict.fromkeys(lasso.notes)
-            for j in lasso.support.tolist():
-                chosen, position = (
-                    (self.instruments, j) if j < instruments else (self.controls, j - instruments)
-                )
-                if name not in chosen.get(position, ()):
-                    chosen[position] = [*chosen.get(position, ()), name]
-        return self
-
-    def copy(self) -> Selection:
-        return Selection(
-            dict(self.controls), dict(self.instruments), dict(self.rules), dict(self.notes)
-        )
 
 
 @dataclass(frozen=True)
@@ -85,115 +59,117 @@ class Roles:
             [self.targets, self.sample.instruments], self.sample.instrument_candidates
         )
 
-    def refuse_exact(self, variables: Block, lassos: Sequence[Lasso], learner: Learner) -> None:
-        for name, lasso in zip(variables.names, lassos, strict=True):
-            if lasso.exact and len(lasso.support):
-                chosen = [learner.candidates.names[j] for j in lasso.support.tolist()]
-                raise ValueError(
-                    redundant(name, chosen, learner.within) + " Remove it from the candidates."
-                )
+    def selection(self, outcome: int, runs: Sequence[Lassos]) -> Selection:
+        """What the lassos of one outcome and those that all outcomes share have chosen."""
+        outcomes = self.sample.outcomes.width
+        own = [pair for run in runs for pair in run.on_controls[outcome : outcome + 1]]
+        shared = [pair for run in runs for pair in run.on_controls[outcomes:]]
+        first = [pair for run in runs for pair in run.first]
+        return Selection(own + shared, first, self.sample.instrument_candidates.width)
+
+
+class Lassos(NamedTuple):
+    """The lassos on one set of rows, each with the name of its variable."""
+
+    #: Of the outcomes and then of the other variables, on the candidate controls.
+    on_controls: list[tuple[str, Lasso]]
+    #: Of the endogenous regressors, on the candidate instruments and controls together.
+    first: list[tuple[str, Lasso]]
 
 
 def double_selection(roles: Roles) -> list[Plan]:
     """The model with every control that predicts the outcome, a target or the instruments."""
-    sample, learner, shared = roles.sample, roles.learner, Selection()
-    outcomes, choosing_instruments = sample.outcomes, sample.instrument_candidates.width
-    own: list[list[Lasso]] = [[]] * outcomes.width
+    sample, lassos = roles.sample, Lassos([], [])
+    choosing = sample.instrument_candidates.width
     if sample.candidates.width:
-        treatments = stack([sample.endogenous, roles.targets])
-        variables = stack(
-            [outcomes, treatments, *([] if choosing_instruments else [sample.instruments])]
+        parts = [sample.outcomes, sample.endogenous, roles.targets]
+        variables = stack(parts if choosing else [*parts, sample.instruments])
+        lassos.on_controls.extend(
+            zip(variables.names, roles.learner.select(variables), strict=True)
         )
-        lassos = learner.select(variables)
-        own, common = [[lasso] for lasso in lassos[: outcomes.width]], lassos[outcomes.width :]
-        roles.refuse_exact(treatments, common[: treatments.width], learner)
-        shared.add(variables.names[outcomes.width :], common)
-    if choosing_instruments:
-        first_stage = roles.first_stage()
-        lassos = first_stage.select(sample.endogenous)
-        roles.refuse_exact(sample.endogenous, lassos, first_stage)
-        shared.add(sample.endogenous.names, lassos, choosing_instruments)
+    if choosing:
+        first = roles.first_stage().select(sample.endogenous)
+        lassos.first.extend(zip(sample.endogenous.names, first, strict=True))
 
-    plans, equations = [], dict[tuple[int, ...], Equation]()
-    for name, y, lassos in zip(outcomes.names, outcomes.dense().T, own, strict=True):
-        selection = shared.copy().add([name] * len(lassos), lassos)
-        controls = tuple(sorted(selection.controls))
-        if controls not in equations:
-            equations[controls] = roles.equation(controls, sorted(selection.instruments))
+    plans: list[Plan] = []
+    equations: dict[tuple[int, ...], Equation] = {}
+    for outcome, y in enumerate(sample.outcomes.dense().T):
+        selection = roles.selection(outcome, [lassos])
+        if (controls := tuple(selection.controls)) not in equations:
+            equations[controls] = roles.equation(controls, list(selection.instruments))
         plans.append(Plan([(equations[controls], y)], selection))
     return plans
 
 
 def partialling_out(roles: Roles, splits: Sequence[Assignment] | None) -> list[Plan]:
     """The model between the lassos' residuals. With `splits`, each row's come from other folds."""
-    sample, learner = roles.sample, roles.learner
-    selections = [Selection() for _ in sample.outcomes.names]
+    sample, learner, runs = roles.sample, roles.learner, list[Lassos]()
+    if splits is None:
+        residuals = [_residuals(roles, None, runs)]
+    else:
+        residuals = [_cross_fitted(roles, split, runs) for split in splits]
     forced = len(Basis.of(learner.within, learner.forced).kept) if learner.forced.width else 0
-    bare = Within(sample.weights, False, (), learner.within.threads)
-    plans = [Plan([], selection) for selection in selections]
-    for split in splits or [None]:
-        blocks = (
-            _residuals(roles, None, selections)
-            if split is None
-            else _cross_fitted(roles, split, selections)
-        )
-        for plan, y in zip(plans, blocks[0].dense().T, strict=True):
-            spent = forced + (len(plan.selection.controls) if split is None else 0)
-            equation = Equation(
-                bare, Block.empty(sample.nobs), blocks[1], blocks[2], blocks[3], spent=spent
-            )
-            plan.equations.append((equation, y))
+    bare, none = Within(sample.weights, False, (), learner.within.threads), Block.empty(sample.nobs)
+    plans = []
+    for outcome in range(sample.outcomes.width):
+        selection = roles.selection(outcome, runs)
+        spent = forced + (len(selection.controls) if splits is None else 0)
+        equations = [
+            (Equation(bare, none, targets, d, z, spent=spent), y.dense()[:, outcome])
+            for y, targets, d, z in residuals
+        ]
+        plans.append(Plan(equations, selection))
     return plans
 
 
-def _cross_fitted(roles: Roles, split: Assignment, selections: list[Selection]) -> list[Block]:
-    pooled = _residuals(roles, np.flatnonzero(split != 0), selections)
+def _cross_fitted(roles: Roles, split: Assignment, runs: list[Lassos]) -> list[Block]:
+    pooled = _residuals(roles, np.flatnonzero(split != 0), runs)
     for fold in range(1, int(split.max()) + 1):
         held_out = split == fold
-        for block, part in zip(
-            pooled, _residuals(roles, np.flatnonzero(~held_out), selections), strict=True
-        ):
+        parts = _residuals(roles, np.flatnonzero(~held_out), runs)
+        for block, part in zip(pooled, parts, strict=True):
             block.dense()[held_out] = part.dense()[held_out]
     return pooled
 
 
-def _residuals(roles: Roles, training: Indices | None, selections: list[Selection]) -> list[Block]:
-    """Of the outcomes, the exogenous targets, the endogenous regressors and the instruments."""
+def _residuals(roles: Roles, training: Indices | None, runs: list[Lassos]) -> list[Block]:
+    """Of the outcomes, the exogenous targets, the endogenous regressors and the instruments.
+
+    The lassos behind them are appended to `runs`.
+    """
     sample, learner = roles.sample, roles.learner
-    endogenous, instruments, choosing = (
-        sample.endogenous,
-        sample.instruments,
-        sample.instrument_candidates.width,
-    )
+    endogenous, choosing = sample.endogenous, sample.instrument_candidates.width
+    parts, first = [sample.outcomes, roles.targets, endogenous, sample.instruments], list[Lasso]()
     if choosing:
         first_stage = roles.first_stage()
         unexplained, first = first_stage.residuals(endogenous, training)
-        roles.refuse_exact(endogenous, first, first_stage)
-        instruments = Block(endogenous.dense() - unexplained, endogenous.names)
-    parts = [
-        sample.outcomes,
-        roles.targets,
-        Block.empty(sample.nobs) if choosing else endogenous,
-        instruments,
-    ]
+        _refuse_exact(endogenous.names, unexplained, first, first_stage)
+        fitted = Block(endogenous.dense() - unexplained, endogenous.names)
+        parts[2:] = Block.empty(sample.nobs), fitted
     variables, ends = stack(parts), np.cumsum([part.width for part in parts]).tolist()
     left, lassos = learner.residuals(variables, training)
-    roles.refuse_exact(stack(parts[1:3]), lassos[ends[0] : ends[2]], learner)
-    values = np.hsplit(left, ends[:-1])
+    effects = slice(ends[0], ends[2])
+    _refuse_exact(variables.names[effects], left[:, effects], lassos[effects], learner)
+    on_controls = list(zip(variables.names, lassos, strict=True))
+    runs.append(Lassos(on_controls, list(zip(endogenous.names, first, strict=False))))
+    y, targets, d, z = np.hsplit(left, ends[:-1])
+    instruments = sample.instruments.names
     if choosing:
         # d less the controls' fit of its first-stage fit. The instrument is the rest of that fit.
-        values[2] = unexplained + values[3]
-        # If only controls survive, that rest is the noise of selection and no instrument.
-        values[3] *= [
-            bool(sample.instruments.width) or bool((lasso.support < choosing).any())
-            for lasso in first
-        ]
-    for j, selection in enumerate(selections):
-        selection.add(
-            [variables.names[j], *variables.names[ends[0] :]], [lassos[j], *lassos[ends[0] :]]
-        )
-        if choosing:
-            selection.add(endogenous.names, first, choosing)
-    fits = [f"fitted {name}" for name in endogenous.names] if choosing else instruments.names
-    names = [sample.outcomes.names, roles.targets.names, endogenous.names, fits]
-    return [Block(part, labels) for part, labels in zip(values, names, strict=True)]
+        d, instruments = unexplained + z, [f"fitted {name}" for name in endogenous.names]
+        if not sample.instruments.width:
+            # If only controls survive, that rest is the noise of selection and no instrument.
+            z *= [(lasso.support < choosing).any() for lasso in first]
+    names = [sample.outcomes.names, roles.targets.names, endogenous.names, instruments]
+    return [Block(part, labels) for part, labels in zip((y, targets, d, z), names, strict=True)]
+
+
+def _refuse_exact(
+    names: Sequence[str], residuals: Floats, lassos: Sequence[Lasso], learner: Learner
+) -> None:
+    for name, left, lasso in zip(names, residuals.T, lassos, strict=True):
+        if not left.any():
+            chosen = learner.candidates.take(lasso.support).names
+            # The model without candidates has been checked, so only a fold can leave none to blame.
+            why = cause(list(chosen), learner.within) if chosen else "constant outside one fold"
+            raise ValueError(redundant(name, why))

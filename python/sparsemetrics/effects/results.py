@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from ..data.block import Floats, series, table
 from ..data.checks import choice, number
 from ..deferred import Deferred
 from ..result import Result
+from .chosen import Selected
 from .diagnostics import Diagnostics, Strength, Test
-from .equation import Estimate
+from .estimate import Estimate
 from .multiple import null_draws, step_down
 from .weak import ConfidenceSet, InvertedTest, SupScore
 
@@ -25,13 +26,12 @@ if TYPE_CHECKING:
 _DRAWS = 20_000
 
 
-@dataclass(frozen=True)
-class Selected:
-    """The record of selection among controls, or among instruments."""
+@lru_cache(maxsize=64)
+def _index(names: tuple[str, ...]) -> pd.Index[str]:
+    """Kept, because making an index of text takes a tenth of the time of a small fit."""
+    import pandas as pd
 
-    candidates: int
-    #: For each selected column, the variables whose lassos chose it.
-    chosen_by: dict[str, list[str]]
+    return pd.Index(names)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,21 +50,27 @@ class Effect(Result):
     notes: list[str]
     _unadjusted: Deferred[Estimate] | None
 
+    def _by_target(self, values: Floats, name: str) -> pd.Series[float]:
+        import pandas as pd
+
+        index = _index(tuple(self.estimate.names)).view()
+        return pd.Series(values.copy(), index, name=name, copy=False)
+
     @cached_property
     def coef(self) -> pd.Series[float]:
-        return series(self.estimate.coef, self.estimate.names, "coef")
+        return self._by_target(self.estimate.coef, "coef")
 
     @cached_property
     def se(self) -> pd.Series[float]:
-        return series(self.estimate.se, self.estimate.names, "se")
+        return self._by_target(self.estimate.se, "se")
 
     @cached_property
     def tstat(self) -> pd.Series[float]:
-        return series(self.estimate.tstat, self.estimate.names, "t")
+        return self._by_target(self.estimate.tstat, "t")
 
     @cached_property
     def pvalue(self) -> pd.Series[float]:
-        return series(self.estimate.pvalue, self.estimate.names, "pvalue")
+        return self._by_target(self.estimate.pvalue, "pvalue")
 
     @property
     def vcov(self) -> pd.DataFrame:
@@ -79,7 +85,7 @@ class Effect(Result):
 
     @property
     def r2(self) -> float:
-        """It counts what the fixed effects explain. After partialling out, it is between residuals."""
+        """It counts what fixed effects explain. After partialling out, it is between residuals."""
         return self.estimate.r2
 
     @property
@@ -112,7 +118,7 @@ class Effect(Result):
     def confint(
         self, level: float = 0.95, *, simultaneous: bool = False, draws: int = _DRAWS, seed: int = 0
     ) -> pd.DataFrame:
-        """Confidence intervals. Simultaneous ones cover all targets together, by multiplier bootstrap."""
+        """Confidence intervals. Simultaneous ones cover all targets together."""
         estimate = self.estimate
         critical = estimate.critical(number("level", level, 0, 1, strict=True))
         if simultaneous and np.count_nonzero(estimate.se > 0) > 1:
@@ -130,7 +136,7 @@ class Effect(Result):
         if np.count_nonzero(usable) > 1:
             stepped = step_down(self.estimate.tstat[usable], self._null_draws(draws, seed))
             adjusted[usable] = np.maximum(adjusted[usable], stepped)
-        return series(adjusted, self.estimate.names, "pvalue")
+        return self._by_target(adjusted, "pvalue")
 
     def _null_draws(self, draws: int, seed: int) -> Floats:
         usable = self.estimate.se > 0
@@ -178,6 +184,7 @@ class IVEffect(Effect):
     #: Whether there are too few clusters to trust the selection of instruments.
     few_clusters: bool
     _diagnostics: Deferred[Diagnostics] | None
+    _wu_hausman: Deferred[Test] | None
     _sup_score: Deferred[SupScore] | None
 
     @property
@@ -223,6 +230,11 @@ class IVEffect(Effect):
         return None if self.diagnostics is None else self.diagnostics.hansen
 
     @property
+    def wu_hausman(self) -> Test | None:
+        """The F test that the endogenous regressors are in fact exogenous."""
+        return None if self._wu_hausman is None else self._wu_hausman.get()
+
+    @property
     def kappa(self) -> float:
         return self.estimate.kappa
 
@@ -257,7 +269,9 @@ class Effects(dict[str, Any], Result):
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         import pandas as pd
 
-        tables = {outcome: effect.tidy(level) for outcome, effect in self.items()}
+        tables: dict[str, pd.DataFrame] = {
+            outcome: effect.tidy(level) for outcome, effect in self.items()
+        }
         return pd.concat(tables, names=["outcome"]).reset_index(level=0).reset_index(drop=True)
 
     def summary(self) -> Summary:

@@ -14,7 +14,7 @@ from .. import _core
 from ..algebra.span import Span
 from ..data.block import Floats, stack
 from ..data.checks import count, listing
-from .equation import Equation, cause, redundant
+from .equation import Equation, Fit, cause, redundant
 from .errors import Errors
 
 #: A share of a variable's norm below this is nothing.
@@ -32,13 +32,14 @@ class System:
         #: How many basis vectors are exogenous regressors. The rest are excluded instruments.
         self.split = basis.count(equation.exogenous)
         self.size, self.order = basis.size - self.split, equation.endogenous.width
-        #: Coefficients apart from the intercept and fixed effects: in the model, and in a first stage.
+        #: Coefficients besides the intercept and fixed effects, in the model and a first stage.
         self.slopes = self.split - equation.within.lead + self.order + equation.spent
         self.first_slopes = self.slopes - self.order + self.size
-        errors.free(max(self.slopes, self.first_slopes))
+        equation.check(errors)
+        errors.free(self.slopes)
         coords, self.residuals = basis.split(np.vstack([y, equation.endogenous.dense().T]).T)
         self.on_exogenous, self.on_instruments = coords[: self.split], coords[self.split :]
-        #: Y'PY and Y'MY, where P projects on the instruments, all net of the exogenous regressors.
+        #: Y'PY and Y'MY, where P projects on the instruments, net of the exogenous regressors.
         self.explained = self.on_instruments.T @ self.on_instruments
         self.unexplained = _core.product(self.residuals.T, self.residuals, equation.within.threads)
         self._check(coords)
@@ -59,14 +60,13 @@ class System:
                 others = self.basis.explanation(columns, columns.width - len(names) + j)
                 earlier = j not in kept and left[j, j] > (_NOTHING * whole[j]) ** 2
                 raise ValueError(
-                    redundant(name, list(names[:j]) if earlier else others, equation.within)
+                    redundant(name, cause(list(names[:j]) if earlier else others, equation.within))
                     + " An endogenous regressor cannot also be a control or an instrument."
                 )
         if self.size < self.order:
-            dropped = [j for j in equation.dropped(self.basis) if j >= equation.exogenous]
+            dropped = [j for j in equation.dropped if j >= equation.exogenous]
             why = "".join(
-                f" {equation.columns.names[j]!r} is {cause(self.basis.explanation(equation.columns, j), equation.within)}."
-                for j in dropped[:3]
+                f" {equation.columns.names[j]!r} is {equation.why_dropped(j)}." for j in dropped[:3]
             )
             raise NotIdentified(
                 f"The model is not identified: it has {count(self.order, 'endogenous regressor')} "
@@ -88,13 +88,23 @@ class System:
         kept = self.basis.kept[self.split - self.equation.within.lead :]
         return [self.equation.columns.names[j] for j in kept.tolist()]
 
-    def errors_at(self, slopes: Floats, on_exogenous: Floats | None = None) -> Floats:
-        """The whitened residuals `y - d slopes`, with the given part along the exogenous regressors."""
+    def k_class(self, kappa: float) -> tuple[Floats, Floats]:
+        """The endogenous regressors' coefficients, and their variance per unit of the error's."""
+        moments = self.explained + (1 - kappa) * self.unexplained
+        bread = solve(moments[1:, 1:], np.eye(self.order))
+        return bread @ moments[1:, 0], bread
+
+    @cached_property
+    def two_stage(self) -> tuple[Floats, Fit]:
+        """The residuals of 2SLS, from which GMM and the tests start."""
+        return self.errors_at(self.k_class(1.0)[0])
+
+    def errors_at(self, slopes: Floats) -> tuple[Floats, Fit]:
+        """The whitened residuals of `y - d slopes` on the exogenous regressors."""
         contrast = np.append(1, -slopes)[:, None]
-        along = np.zeros((self.split, 1)) if on_exogenous is None else on_exogenous[:, None]
-        errors = self.basis.span.expand(np.vstack([along, self.on_instruments @ contrast]))
+        errors = self.instruments.expand(self.on_instruments @ contrast)
         errors += _core.product(self.residuals, contrast, self.equation.within.threads)
-        return errors
+        return errors, Fit.of(self.y, errors, self.equation.within)
 
     def fitted(self) -> Span:
         """An orthonormal basis of the exogenous regressors and the first-stage fits."""

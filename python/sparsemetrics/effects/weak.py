@@ -17,8 +17,8 @@ from ..data.block import Floats
 from ..selection.plugin import upper_quantile
 from .errors import wald, whitener
 
-#: With more instruments than this, the robust test is far from its nominal size, and slow to invert.
-_MOST_ROBUST = 200
+#: With more instruments than this, the robust test is far from its size, and slow to invert.
+MOST_ROBUST = 200
 
 
 class ConfidenceSet(tuple[tuple[float, float], ...]):
@@ -48,7 +48,7 @@ class ConfidenceSet(tuple[tuple[float, float], ...]):
         from ..report.summary import figure
 
         pieces = " and ".join(
-            f"{'(' if low == -math.inf else '['}{figure(low)}, {figure(high)}{')' if high == math.inf else ']'}"
+            f"[{figure(low)}, {figure(high)}]".replace("[-inf", "(-inf").replace("inf]", "inf)")
             for low, high in self
         )
         if self.empty:
@@ -119,10 +119,10 @@ class AndersonRubin(InvertedTest):
         usable = (
             robust is not None
             and width == 2
-            and size <= _MOST_ROBUST
+            and size <= MOST_ROBUST
             and whitener(robust[1, :, 1]) is not None
         )
-        return AndersonRubin(moments, classical, robust if usable else None, min(dof, 1e10))
+        return AndersonRubin(moments.copy(), classical, robust if usable else None, min(dof, 1e10))
 
     @property
     def method(self) -> str:
@@ -130,7 +130,7 @@ class AndersonRubin(InvertedTest):
 
     @property
     def _restrictions(self) -> int:
-        return self.moments.shape[0] - self.moments.shape[1] + 2
+        return len(self.moments) - len(self.classical) + 2
 
     def statistic(self, value: float, term: int) -> float:
         directions = np.delete(np.eye(self.moments.shape[1]), term + 1, axis=1)
@@ -164,16 +164,16 @@ class AndersonRubin(InvertedTest):
         moments, ratio = self.moments / units, units[0] / units[term + 1]
         if self.robust is None:
             form = moments.T @ moments - critical * self.classical / np.outer(units, units)
-            own, rest = [0, term + 1], np.delete(np.arange(len(form)), [0, term + 1])
+            own = np.array([0, term + 1])
+            rest = np.delete(np.arange(len(form)), own)
             border = form[np.ix_(rest, own)]
             form = form[np.ix_(own, own)] - border.T @ np.linalg.solve(
                 form[np.ix_(rest, rest)], border
             )
             return np.asarray(ratio * _quadratic_roots(form[0, 0], form[0, 1], form[1, 1]))
         # The statistic equals the critical value where this quadratic in `a` is singular.
-        form = critical * self.robust / np.einsum("a,b->ab", units, units)[
-            :, None, :, None
-        ] - np.einsum("ia,jb->aibj", moments, moments)
+        form = critical * self.robust / np.outer(units, units)[:, None, :, None]
+        form -= np.einsum("ia,jb->aibj", moments, moments)
         zero, one = np.zeros_like(form[0, :, 0]), np.eye(len(moments))
         left = np.block([[zero, one], [-form[0, :, 0], form[0, :, 1] + form[1, :, 0]]])
         roots = eigvals(left, np.block([[one, zero], [zero, form[1, :, 1]]]))
@@ -185,9 +185,9 @@ class AndersonRubin(InvertedTest):
 
 @dataclass(frozen=True)
 class SupScore(InvertedTest):
-    """The test that no single instrument predicts `y - a d` (Belloni, Chen, Chernozhukov and Hansen 2012)."""
+    """The test that no one instrument predicts `y - a d` (Belloni and others 2012)."""
 
-    #: For each instrument that varies: its scores for y and d, then their variances and covariance.
+    #: For each instrument that varies: its scores for y and d, then their second moments.
     moments: Floats
     #: How many instruments there were, and the slack above the normal quantile.
     count: int
