@@ -21,8 +21,16 @@ Verdicts = dict[str, bool]
 
 EFFECT = 0.5
 NAIVE = "Naive single lasso"
-FALLING = 1 / np.arange(1.0, 201) ** 2
-FIVE_EQUAL = np.repeat([1.0, 0.0], [5, 195])
+
+
+def unit_variance(shape: Floats) -> Floats:
+    """Scales coefficients so that their sum over Toeplitz columns has a variance of one."""
+    lags = np.abs(np.subtract.outer(np.arange(len(shape)), np.arange(len(shape))))
+    return np.asarray(shape / np.sqrt(shape @ 0.5**lags @ shape))
+
+
+FALLING = unit_variance(1 / np.arange(1.0, 201) ** 2)
+FIVE_EQUAL = unit_variance(np.repeat([1.0, 0.0], [5, 195]))
 
 
 def normal(rng: np.random.Generator, rows: int, columns: int, clusters: int | None) -> Floats:
@@ -42,12 +50,6 @@ def toeplitz(independent: Floats) -> Floats:
     return columns.T
 
 
-def unit_signal(x: Floats, shape: Floats) -> Floats:
-    """`x @ shape`, scaled to a population variance of one, for Toeplitz columns."""
-    lags = np.abs(np.subtract.outer(np.arange(len(shape)), np.arange(len(shape))))
-    return np.asarray(x @ shape / np.sqrt(shape @ (0.5 ** np.arange(len(shape)))[lags] @ shape))
-
-
 def covers(result: Any) -> bool:
     lower, upper = result.confint().to_numpy()[0]
     return bool(lower <= EFFECT <= upper)
@@ -58,7 +60,7 @@ def controls(
 ) -> Verdicts:
     """The controls explain half of the variance of d, and half of that of y - EFFECT * d."""
     x = toeplitz(normal(rng, rows, len(shape), clusters))
-    signal, (v, e) = unit_signal(x, shape), normal(rng, rows, 2, clusters).T
+    signal, (v, e) = x @ shape, normal(rng, rows, 2, clusters).T
     d = signal + v
     y = EFFECT * d + signal + e
     labels = None if clusters is None else np.arange(rows) % clusters
@@ -77,7 +79,7 @@ def instruments(rng: np.random.Generator, strength: float) -> Verdicts:
     """Five of 100 instruments give a signal with sd `strength`. The errors correlate at 0.6."""
     z = toeplitz(normal(rng, 500, 100, None))
     v, e = normal(rng, 500, 2, None).T
-    d = strength * unit_signal(z, FIVE_EQUAL[:100]) + v
+    d = strength * (z @ FIVE_EQUAL[:100]) + v
     y = EFFECT * d + 0.6 * v + 0.8 * e
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "No instrument was selected")

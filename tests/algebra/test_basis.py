@@ -95,3 +95,15 @@ def test_polynomial_of_degree_ten():
     X = pd.DataFrame({f"p{k}": x**k for k in range(1, 11)})
     y = np.sin(x) + 0.01 * np.random.default_rng(0).normal(size=82)
     close(spm.ols("y ~ .", X.assign(y=y)).coef, exact_least_squares(X, y), 1e-6)
+
+
+@pytest.mark.parametrize("effects", [0, 2])
+@pytest.mark.parametrize("filled", [0.1, 1.0])
+def test_sparse_columns_that_are_not_dummies(effects, filled):
+    rng, within = setting(effects)
+    X, u = rng.normal(size=(N, 40)) * (rng.random((N, 40)) < filled), rng.normal(size=(N, 1))
+    dense, lean = (Basis.of(within, Block(v, ["x"] * 40)) for v in (X, sparse.csc_array(X)))
+    assert lean.span.sparse is not None
+    close(lean.split(u)[1], dense.split(u)[1], 0, 1e-10)
+    close(lean.span.row_squares(), dense.span.row_squares(), 1e-7)
+    close(lean.span.meat(u), dense.span.meat(u), 0, 1e-10)

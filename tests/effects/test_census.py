@@ -100,9 +100,21 @@ def test_liml_reports_bekkers_error(ak, count, estimate, bekker):
     close([*result.coef, *result.se], [estimate, bekker], 0, 5e-5)
 
 
-@pytest.mark.parametrize(("count", "estimate"), [("3", 0.109), ("180", 0.109), ("1530", 0.124)])
+@pytest.mark.parametrize(("count", "estimate"), [("3", 0.109), ("180", 0.109)])
 def test_ujive(ak, count, estimate):
     close(many(ak, count, method="ujive").coef, [estimate], 0, 5e-4)
+
+
+def test_ujive_on_saturated_cells_uses_leave_one_out_means(ak):
+    # Dropping the 12 lone rows only afterwards would tie the estimate to the units of wages.
+    kept = ak[ak.groupby(["qob", "yob", "sob"]).educ.transform("size") > 1]
+
+    def others_mean(cells):
+        groups = kept.groupby(cells).educ
+        return (groups.transform("sum") - kept.educ) / (groups.transform("size") - 1)
+
+    v = others_mean(["qob", "yob", "sob"]) - others_mean(["yob", "sob"])
+    close(many(ak, "1530", method="ujive").coef, v @ kept.lwage / (v @ kept.educ), 1e-7)
 
 
 def test_thousands_of_dummies_stay_sparse(ak):

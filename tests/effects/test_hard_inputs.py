@@ -1,6 +1,8 @@
 """Inputs that break established tools, and changes of the data that must change nothing."""
 
+import _thread
 import multiprocessing
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -249,7 +251,6 @@ def test_a_duplicate_instrument_changes_nothing(method):
         ("y ~ d + lasso(x0 + twin)", "twin"),
         ("y ~ d + twin + lasso(x0 + x1)", "twin"),
         ("y ~ d + lasso(twin + x0) | f1", "twin"),
-        ("y ~ d + lasso(x0 + d)", "'d'"),
         ("y ~ d | d ~ z0", "'d'"),
         ("y ~ x0 | d ~ z0 + d", "'d'"),
         ("y ~ x0 | d + d2 ~ z0", "2 endogenous regressors"),
@@ -270,6 +271,10 @@ def test_shrinkage_does_not_hide_a_treatment_among_the_candidates(selection, pos
     X, y, d, _ = market()
     with pytest.raises(ValueError, match=r"collinear with .*x10"):
         spm.double_selection(np.c_[X, d], y, d=d, penalty=0.1, selection=selection, post=post)
+
+
+def test_a_target_repeated_inside_lasso_is_not_a_candidate():
+    same(spm.ols("y ~ d + lasso(x0 + d)", panel()), spm.ols("y ~ d + lasso(x0)", panel()))
 
 
 def test_two_regressors_with_one_first_stage_are_weak():
@@ -367,3 +372,13 @@ def test_python_threads_and_forked_children_agree():
     child.start()
     assert queue.get(timeout=30) == expected
     child.join()
+
+
+def test_an_interrupt_leaves_the_next_call_intact():
+    data = market(n=20_000)
+    expected, timer = CALLS["double"](*data), threading.Timer(0.05, _thread.interrupt_main)
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        on_arrays(selection="crossfit", repeats=200)(*data)
+    timer.join()
+    same(CALLS["double"](*data), expected, 0)

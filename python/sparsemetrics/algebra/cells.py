@@ -18,6 +18,9 @@ from .within import Within, dummies
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
+#: With more than this share of its entries filled, a matrix multiplies faster when dense.
+_FILLED = 0.04
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -46,7 +49,7 @@ class Cells:
             means = Within(weights, within.intercept, effects, within.threads).coefficients(values)
             folding = sparse.vstack([folding, -means], format="csc")
             values = sparse.hstack([values, sparse.csc_array(dummies(effects).values)])
-        return Cells(sparse.csr_array(values), folding, codes, root)
+        return Cells(sparse.csr_array(values), cheapest(folding), codes, root)
 
     @property
     def count(self) -> int:
@@ -73,17 +76,23 @@ class Cells:
         return np.asarray(self.folding.T @ (self.values.T @ sums))
 
     def cross(self, weights: Floats) -> Any:
-        """The weighted cross-products, as a sparse matrix."""
+        """The weighted cross-products, sparse or not."""
         scaled = self.values.multiply(np.bincount(self.codes, weights * self.root**2)[:, None])
         return self.folding.T @ (scaled.T @ self.values) @ self.folding
 
     def sums(self, weights: Floats, groups: Factor) -> Any:
-        """The weighted sum of each column in each group, as a sparse matrix."""
+        """The weighted sum of each column in each group, sparse or not."""
         from scipy import sparse
 
         shape = (groups.count, self.count)
         totals = sparse.csr_array((weights * self.root, (groups.codes, self.codes)), shape=shape)
         return totals @ self.values @ self.folding
+
+
+def cheapest(matrix: Any) -> Any:
+    """A sparse matrix, or if it has filled in, the same as an array."""
+    rows, columns = matrix.shape
+    return matrix.toarray() if matrix.nnz > _FILLED * rows * columns else matrix
 
 
 def _distinct_rows(columns: csc_array[np.float64], effects: tuple[Factor, ...]) -> Indices:

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from ..data.block import Floats
 from ..data.factor import Factor
-from .cells import Cells
+from .cells import Cells, cheapest
 
 #: Up to this many columns, forming them is cheaper than sparse products.
 _FEW = 8
@@ -106,31 +106,29 @@ class Span:
 
     def _mixed_on_both_sides(self, block: Any) -> Floats:
         if self.mixing is None:
-            return np.asarray(block.toarray())
-        # A sparse product is the faster one only while a few entries in a hundred are filled.
-        if 30 * block.nnz < len(self.mixing) ** 2:
-            half = block @ self.mixing
-        else:
-            half = _core.product(block.toarray(), self.mixing, self.threads)
-        return _core.product(self.mixing.T, half, self.threads)
+            return block if isinstance(block, np.ndarray) else np.asarray(block.toarray())
+        return _core.product(self.mixing.T, block @ self.mixing, self.threads)
 
     def _cross(self, cells: Cells, weights: Floats) -> Any:
-        """A sparse matrix of the weighted cross-products, before mixing."""
+        """The weighted cross-products before mixing, sparse or not."""
         from scipy import sparse
 
         scaled = self.dense * weights[:, None]
         border = cells.coords(scaled)
         blocks: Any = [[scaled.T @ self.dense, border.T], [border, cells.cross(weights)]]
-        return sparse.block_array(blocks, format="csr")
+        if isinstance(blocks[1][1], np.ndarray):
+            return np.block(blocks)
+        return cheapest(sparse.block_array(blocks, format="csr"))
 
     def _sums(self, cells: Cells, weights: Floats, groups: Factor) -> Any:
-        """A sparse matrix of groups by columns, before mixing."""
+        """Groups by columns before mixing, sparse or not."""
         from scipy import sparse
 
         dense = np.empty((groups.count, self.dense.shape[1]))
         for j, column in enumerate(self.dense.T):
             dense[:, j] = groups.sums(column * weights)
-        return sparse.hstack([sparse.csr_array(dense), cells.sums(weights, groups)], format="csr")
+        parts = [sparse.csr_array(part) for part in (dense, cells.sums(weights, groups))]
+        return cheapest(sparse.hstack(parts, format="csr"))
 
 
 def _row_products(a: Floats, b: Floats) -> Floats:
