@@ -125,6 +125,13 @@ def test_redundant_regressors_get_exactly_zero():
     assert "copy" in found.summary()
 
 
+@pytest.mark.parametrize("tail", ["", " | d ~ z0 + z1"])
+def test_a_redundant_regressor_leaves_the_intercept_alone(tail):
+    data, estimator = panel().assign(copy=lambda t: t.x0), spm.iv if tail else spm.ols
+    expected = estimator(f"y ~ x0{tail}", data).coef
+    close(estimator(f"y ~ x0 + copy{tail}", data).coef[expected.index], expected)
+
+
 @array_calls
 def test_storage(call):
     X, y, d, Z = market()
@@ -382,3 +389,16 @@ def test_an_interrupt_leaves_the_next_call_intact():
         on_arrays(selection="crossfit", repeats=200)(*data)
     timer.join()
     same(CALLS["double"](*data), expected, 0)
+
+
+def test_one_cluster_in_each_arm_gives_no_standard_error():
+    data = panel().assign(arm=lambda t: t.g % 2)
+    with pytest.warns(SparsemetricsWarning, match="only 2 clusters"):
+        results = [
+            spm.ols("y ~ arm", data, cluster="arm"),
+            spm.iv("y ~ 1 | d ~ arm", data, cluster="arm"),
+        ]
+    for result in results:
+        assert result.se.isna().all()
+        assert "undefined" in result.summary()
+    assert results[1].weak

@@ -76,7 +76,9 @@ class Basis:
         coords = self.span.coords(whitened.values)
         residuals = self.span.expand(-coords)
         residuals += whitened.values
-        coords[: self.within.lead] = whitened.mean
+        if self.within.lead:
+            # QR leaves the sign of each basis vector open, that of the constant included.
+            coords[0] = whitened.mean / self.to_coef[0, 0]
         return coords, residuals
 
     def regress(self, y: Floats, width: int) -> tuple[Floats, float]:

@@ -67,7 +67,7 @@ class Equation:
 
     def copy(self) -> Equation:
         """One that shares no memory with the user's arrays."""
-        return self._with(self.within, Block.copy)
+        return self._with(self.within, lambda block: block.copy() if block.width else block)
 
     def take(self, rows: Indices) -> Equation:
         return self._with(self.within.take(rows), lambda block: block.take_rows(rows))

@@ -111,7 +111,12 @@ class Errors:
         if not self.clusters:
             return span.meat(u)
         first, *others = (span.meat(u, cluster) for cluster in self.clusters)
-        return first + others[0] - span.meat(u, self._pairs) if others else first
+        meat = first + others[0] - span.meat(u, self._pairs) if others else first
+        if self.groups <= _FEW_CLUSTERS:
+            # Scores that cancel within every cluster leave rounding error, which is no variance.
+            void = np.abs(meat.diagonal()) <= 1e-18 * span.meat(u).diagonal()
+            meat[void] = meat[:, void] = 0
+        return meat
 
     def spread(self, scores: Floats) -> Floats:
         """For each row, the sum of `scores` over the rows that it may be correlated with."""
@@ -142,18 +147,21 @@ class Errors:
             room = np.where(room > 1e-10, room, np.inf)[:, None]
             scaled = residuals / (room if self.kind == "HC3" else np.sqrt(room))
             return Variance(influence.meat(scaled), self.label)
+        factor, label = self.factor(slopes), self.label
         if self.kind == "CRV3":
             factor = (self.groups - 1) / self.groups if self.small_sample else 1.0
-            meat = self.meat(influence, self._left_out(hat(), residuals))
-            return Variance(factor * meat, self.label)
-        meat, label = self.meat(influence, residuals), self.label
+            residuals = self._left_out(hat(), residuals)
+        meat = self.meat(influence, residuals)
         if len(self.clusters) > 1 and (negative := meat.diagonal() < 0).any():
             # Cutting a negative variance off at zero would claim certainty. Counting the overlap
             # of the two dimensions twice errs on the safe side instead.
             safe = meat + influence.meat(residuals, self._pairs)
             meat = np.where(np.equal.outer(negative, negative), np.where(negative, safe, meat), 0)
             label += ", or where that is negative, the sum of the one-way variances"
-        return Variance(self.factor(slopes) * meat, label)
+        if self.clusters and (void := meat.diagonal() == 0).any():
+            meat[void] = meat[:, void] = np.nan
+            label += ", undefined where a coefficient fits whole clusters exactly"
+        return Variance(factor * meat, label)
 
     @cached_property
     def _pairs(self) -> Factor:

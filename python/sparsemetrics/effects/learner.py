@@ -31,12 +31,9 @@ class Tuning:
 
     @staticmethod
     def of(penalty: Any, variables: list[str], post: bool, standardize: bool, seed: int) -> Tuning:
-        special = (
-            {name: as_rule(rule) for name, rule in penalty.items()}
-            if isinstance(penalty, Mapping)
-            else {}
-        )
-        default = Plugin() if isinstance(penalty, Mapping) else as_rule(penalty)
+        by_name = isinstance(penalty, Mapping)
+        special = {name: as_rule(rule) for name, rule in penalty.items()} if by_name else {}
+        default = as_rule("plugin" if by_name else penalty)
         for name in special.keys() - set(variables):
             raise ValueError(
                 f"penalty names {name!r}, which has no lasso of its own."
@@ -95,6 +92,8 @@ class Learner:
         if not self.candidates.width:
             return [Lasso(np.empty(0, np.intp), np.empty(0), "", [], [], [])] * variables.width
         columns = list(np.ascontiguousarray(variables.dense().T))
+        if not self.tuning.special:
+            return self._select(self.tuning.default, columns)
         rules = [self.tuning.special.get(name, self.tuning.default) for name in variables.names]
         lassos: dict[int, Lasso] = {}
         for rule in dict.fromkeys(rules):

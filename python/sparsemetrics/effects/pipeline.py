@@ -173,7 +173,8 @@ class Pipeline:
             none = "No instrument was selected: none predicts the treatment well enough."
             reason = error if plan.selection.instruments else none
             missing = Estimate.missing(plan.equations[0][0].target_names, self.errors.label)
-            missing.notes.append(warn(f"{reason} There is no estimate; see weak_iv_set()."))
+            remedy = "; see weak_iv_set()" if self.sample.endogenous.width == 1 else ""
+            missing.notes.append(warn(f"{reason} There is no estimate{remedy}."))
             return missing, None
         estimate, nearest = median([estimate for estimate, _ in fits])
         return estimate, fits[nearest][1]
@@ -206,7 +207,7 @@ def _fit(
 def _targets(sample: Sample, wanted: Any) -> tuple[Block, Block]:
     """The exogenous regressors that get inference, and the others. Endogenous ones always do."""
     regressors = sample.regressors
-    if wanted is None:
+    if wanted is None or (isinstance(wanted, slice) and wanted.stop == regressors.width):
         return regressors, Block.empty(sample.nobs)
     if isinstance(wanted, slice):
         positions = np.arange(regressors.width)[wanted]
@@ -219,6 +220,4 @@ def _targets(sample: Sample, wanted: Any) -> tuple[Block, Block]:
     chosen = np.zeros(regressors.width + sample.endogenous.width, dtype=bool)
     chosen[positions] = True
     chosen = chosen[: regressors.width]
-    if chosen.all():
-        return regressors, Block.empty(sample.nobs)
     return regressors.take(np.flatnonzero(chosen)), regressors.take(np.flatnonzero(~chosen))

@@ -168,7 +168,7 @@ class Effect(Result):
         shown = [
             f"{name} {figure(coef)} ({figure(se)})"
             for name, coef, se in rows
-            if name != "Intercept"
+            if name != "Intercept" or len(self.estimate.names) == 1
         ]
         found = (
             ", ".join(shown[:3]) + ", ..." * (len(shown) > 3)
