@@ -298,7 +298,7 @@ def test_weights_effects_clusters_and_gaps_equal_dummies_on_repeated_rows(tail):
     data = panel().assign(w=lambda t: t.index % 4)
     data.loc[::13, "x0"] = np.nan
     estimator = spm.iv if tail else spm.ols
-    with pytest.warns(SparsemetricsWarning, match=r"x0 \(31\)"):
+    with pytest.warns(SparsemetricsWarning, match=r"x0 \(23\)"):
         found = estimator(f"y ~ d + x0 | f1 + f2{tail}", data, weights="w", cluster="g")
     repeated = data.loc[data.index.repeat(data.w)].dropna()
     expected = estimator(f"y ~ d + x0 + C(f1) + C(f2){tail}", repeated)

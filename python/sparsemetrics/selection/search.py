@@ -14,8 +14,8 @@ T = TypeVar("T")
 
 #: A last step that gains less than this share of the whole range of the loss has nothing beyond it.
 _FLAT = 1e-7
-#: No grid is extended past this share of its first penalty.
-_LOWEST = 1e-8
+#: A grid is extended until it spans this many powers of ten, and at the least by half as many.
+_DECADES = 8
 
 
 def search(grid: Grid, evaluate: Callable[[Grid], tuple[Fits, Floats, T]]) -> tuple[Fits, int, T]:
@@ -35,7 +35,8 @@ def search(grid: Grid, evaluate: Callable[[Grid], tuple[Fits, Floats, T]]) -> tu
         if not at_edge or usable[-2] - usable[-1] <= _FLAT * np.ptp(usable):
             return fits, best, rest
         decades = np.log10(fits.lambdas[0] / fits.lambdas[-1])
-        room = -np.log10(_LOWEST) - decades
+        added = np.log10(fits.lambdas[grid.count - 1] / fits.lambdas[-1])
+        room = max(_DECADES - decades, _DECADES / 2 - added)
         if room < 0.1:
             return fits, best, rest
         grid = grid._replace(extra=grid.extra + max(round(best * min(2, room) / decades), 1))

@@ -80,7 +80,11 @@ class SubsetFit(LinearFit):
 
     def table(self) -> pd.DataFrame:
         """`inclusion` and `scores` side by side."""
-        return self.inclusion().join(self.scores(), rsuffix="_score")
+        inclusion = self.inclusion()
+        scores = self.scores().rename(
+            columns=lambda name: f"{name}_score" if name in inclusion else name
+        )
+        return inclusion.join(scores)
 
     def models(self) -> pd.DataFrame:
         """The `top` models of each size, the best first."""
