@@ -107,7 +107,9 @@ class Span:
     def _mixed_on_both_sides(self, block: Any) -> Floats:
         if self.mixing is None:
             return block if isinstance(block, np.ndarray) else np.asarray(block.toarray())
-        return _core.product(self.mixing.T, block @ self.mixing, self.threads)
+        dense = isinstance(block, np.ndarray)
+        half = _core.product(block, self.mixing, self.threads) if dense else block @ self.mixing
+        return _core.product(self.mixing.T, half, self.threads)
 
     def _cross(self, cells: Cells, weights: Floats) -> Any:
         """The weighted cross-products before mixing, sparse or not."""
