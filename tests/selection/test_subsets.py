@@ -107,7 +107,7 @@ def test_a_factor_enters_whole():
     assert all(sum("region" in name for name in names) in (0, 2) for names in best.subsets)
     assert len(best.rss) == 7
     assert list(best.table().loc[best.size][["a", "age", "sex", "region"]]) == [True] * 4
-    design = np.c_[np.ones(120), data.a, data.age, dummies(data.sex, data.region)]
+    design = np.c_[np.ones(120), data.a, data.age, dummies(*data[["sex", "region"]].to_numpy().T)]
     close(data.y - best.predict(data), partial(data.y.to_numpy(), design))
 
 

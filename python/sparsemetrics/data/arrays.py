@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .block import Block, Floats, Numbered
+from .block import Block, Floats, numbered
 from .checks import count
 from .encoder import Encoder
 from .factor import Factor
-from .formula import column_terms
 from .frame import Frame, is_frame, is_real, pandas_index
 
 #: Row numbers are 32-bit in sparse matrices and factors.
@@ -25,17 +24,17 @@ def as_block(
     if type(value) is not np.ndarray:
         if is_frame(value):
             frame = Frame(value)
-            encoder = Encoder(column_terms(frame.names, candidate=candidate))
+            encoder = Encoder.of_columns(frame.names, candidate=candidate)
             return encoder.encode(frame), encoder
         if hasattr(value, "tocsc"):
             matrix = _sparse(value, label)
-            return Block(matrix, Numbered(prefix, matrix.shape[1])), None
+            return Block(matrix, numbered(prefix, matrix.shape[1])), None
     array = as_floats(value, label)
     if array.ndim == 1:
         return Block(array[:, None], [name_of(value, f"{prefix}0")]), None
     if array.ndim != 2:
         raise ValueError(f"{label} must have rows and columns, but its shape is {array.shape}.")
-    return Block(array, Numbered(prefix, array.shape[1])), None
+    return Block(array, numbered(prefix, array.shape[1])), None
 
 
 def as_floats(value: Any, label: str) -> Floats:

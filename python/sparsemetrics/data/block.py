@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csc_array
 
+T = TypeVar("T")
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -25,26 +26,31 @@ Storage: TypeAlias = "Floats | csc_array[np.float64]"
 _DENSE_SHARE = 0.25
 
 
-class Numbered(Sequence[str]):
-    """The names x0, x1, ..., made only when they are read."""
+class Made(Sequence[T]):
+    """`make` of each key, called only when it is read. Wide data may never need most of them."""
 
-    def __init__(self, prefix: str, length: int) -> None:
-        self._prefix, self._numbers = prefix, range(length)
+    def __init__(self, make: Callable[[Any], T], keys: Sequence[Any]) -> None:
+        self._make, self._keys = make, keys
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return len(self._keys)
 
     @overload
-    def __getitem__(self, index: int) -> str: ...
+    def __getitem__(self, index: int) -> T: ...
     @overload
-    def __getitem__(self, index: slice) -> list[str]: ...
-    def __getitem__(self, index: int | slice) -> str | list[str]:
+    def __getitem__(self, index: slice) -> list[T]: ...
+    def __getitem__(self, index: int | slice) -> T | list[T]:
         if isinstance(index, slice):
-            return [f"{self._prefix}{j}" for j in self._numbers[index]]
-        return f"{self._prefix}{self._numbers[index]}"
+            return list(map(self._make, self._keys[index]))
+        return self._make(self._keys[index])
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self[:])
+    def __iter__(self) -> Iterator[T]:
+        return map(self._make, self._keys)
+
+
+def numbered(prefix: str, length: int) -> Made[str]:
+    """The names x0, x1, ..."""
+    return Made(f"{prefix}{{}}".format, range(length))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ one entry per row for each of its numeric columns, and only combinations that oc
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Collection, Sequence
@@ -14,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from .block import Block, Floats, stack
+from .block import Block, Floats, Made, stack
 from .checks import check_size
 from .factor import Factor, cross, indicators
-from .formula import Atom, Term
+from .formula import Atom, Term, column_term
 from .frame import Frame
 
 
@@ -28,21 +29,30 @@ class Encoder:
     intercept: bool = True
     #: Terms that other parts of the model already span, as sets of their factors' names.
     spanned: Collection[frozenset[str]] = ()
+    #: The terms' names, while each is known to be one column of the data, as it stands.
+    _columns: list[str] | None = None
     _learnt: bool = False
     _states: dict[str, Any] = field(default_factory=dict)
     _levels: dict[str, Sequence[Any]] = field(default_factory=dict)
     #: For each term with factors, the combinations of their codes that have a column.
     _cells: dict[str, list[tuple[int, ...]]] = field(default_factory=dict)
 
+    @staticmethod
+    def of_columns(names: list[str], *, candidate: bool) -> Encoder:
+        return Encoder(
+            Made(functools.partial(column_term, candidate=candidate), names), _columns=names
+        )
+
     @property
     def is_plain(self) -> bool:
-        """Whether each term is one numeric column of the data, as it stands."""
-        return not self._levels and all(
-            len(t.atoms) == 1 and t.atoms[0].kind == "column" for t in self.terms
-        )
+        """Whether each term was one numeric column of the data, as it stands."""
+        return self._columns is not None
 
     def encode(self, frame: Frame) -> Block:
         """The first call learns levels and transforms. Later calls apply them."""
+        if self._columns and not frame.fills and frame.all_plain(self._columns):
+            self._learnt = True
+            return Block(frame.matrix(self._columns), self._columns)
         for name in variables(self.terms, frame):
             frame.require(name)
         singles = [t.name for t in self.terms if len(t.atoms) == 1 and t.atoms[0].kind == "column"]
@@ -79,6 +89,7 @@ class Encoder:
                     spanned.add(identity(term.atoms))
                     if len(parts) == 1 and isinstance(values[term.name], Factor):
                         spanned.add(frozenset())
+        self._columns = singles if len(singles) == len(self.terms) and not self._levels else None
         self._learnt = True
         return stack(blocks)
 

@@ -44,9 +44,9 @@ class Term(NamedTuple):
         return self.atoms[0].text if len(self.atoms) == 1 else ":".join(a.text for a in self.atoms)
 
 
-def column_terms(names: Sequence[str], *, candidate: bool = False) -> list[Term]:
-    """One term for each column. The names never pass through a parser."""
-    return [Term((Atom(name, "column", (name,), True),), candidate) for name in names]
+def column_term(name: str, *, candidate: bool) -> Term:
+    """The term of a column, whose name never passes through a parser."""
+    return Term((Atom(name, "column", (name,), True),), candidate)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import decimal
+import functools
 import numbers
 import re
 import sys
@@ -68,7 +69,7 @@ class Frame:
             data = data.collect() if isinstance(data, narwhals.LazyFrame) else data
         self._data = data
         labels = list(data.columns) if self.index is None else data.columns.tolist()
-        self._labels = {str(label): label for label in labels}
+        self._labels = dict(zip(map(str, labels), labels, strict=True))
         if len(self._labels) < len(labels):
             repeated = [name for name, times in Counter(map(str, labels)).items() if times > 1]
             raise ValueError(
@@ -102,20 +103,31 @@ class Frame:
 
     def plain(self, names: Sequence[str]) -> list[bool]:
         """Which columns are of an ordinary numeric type, so that `matrix` reads them together."""
+        return list(map(self._is_plain.__getitem__, names))
+
+    def all_plain(self, names: Sequence[str]) -> bool:
+        """Whether the data have all of these columns, and all are `plain`."""
+        return all(map(self._is_plain.get, names))
+
+    @functools.cached_property
+    def _is_plain(self) -> dict[str, bool]:
         if self.index is None:
-            schema = self._data.schema
-            return [schema[name].is_float() or schema[name].is_integer() for name in names]
-        kinds = dict(zip(self._labels, self._data.dtypes.tolist(), strict=True))
-        return [isinstance(kinds[name], np.dtype) and kinds[name].kind in "fiub" for name in names]
+            plain = [kind.is_float() or kind.is_integer() for kind in self._data.schema.values()]
+        else:
+            plain = [
+                isinstance(kind, np.dtype) and kind.kind in "fiub"
+                for kind in self._data.dtypes.tolist()
+            ]
+        return dict(zip(self._labels, plain, strict=True))
 
     def matrix(self, names: Sequence[str]) -> Floats:
         """Columns that are `plain`, without fills."""
-        if len(names) <= 4:
-            columns = [np.asarray(self._series(name), dtype=np.float64) for name in names]
+        if len(names) <= 4 or all(name in self._columns for name in names):
+            columns = [self._series(name).to_numpy(np.float64) for name in names]
             values = columns[0][:, None] if len(columns) == 1 else np.array(columns).T
         else:
-            labels = [self._labels[name] for name in names]
-            part = self._data if list(names) == self.names else self._data[labels]
+            whole = list(names) == self.names
+            part = self._data if whole else self._data[[self._labels[name] for name in names]]
             values = part.to_numpy() if self.index is None else part.to_numpy(dtype=np.float64)
         return np.require(values if self.rows is None else values[self.rows], np.float64, "A")
 
@@ -144,6 +156,9 @@ class Frame:
     def missing(self, name: str) -> Mask:
         """Over the whole column."""
         column = self._series(name)
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
+            values = column.to_numpy()
+            return np.asarray(values != values)
         if column.dtype.kind in "OSU":
             return self._whole_factor(name).codes < 0
         return column.isna().to_numpy(dtype=bool)

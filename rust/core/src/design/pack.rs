@@ -1,6 +1,6 @@
 //! A changing subset `U` of the standardised columns, laid out for repeated use.
 //!
-//! Dense columns are copied side by side. Sparse ones stay where they are and keep their means
+//! Columns are copied side by side. Sparse ones stay sparse, and so keep their means
 //! ([`Pack::mean`]), which an intercept absorbs.
 
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ndarray::s;
 
 use super::projection::nonzeros;
-use super::sparse::{self, Column, INDEXED_COST};
+use super::sparse::{self, Column, INDEXED_COST, Sparse};
 use super::{Design, Standardized};
 use crate::linalg::{self, Matrix, simd};
 use crate::{Result, runtime};
@@ -16,13 +16,19 @@ use crate::{Result, runtime};
 pub struct Pack<'a> {
     pub design: Arc<Standardized<'a>>,
     members: Vec<usize>,
-    /// The members' columns, if the design is dense.
+    /// The members' columns are in whichever of these suits the design.
     dense: Matrix,
+    sparse: Sparse<'static>,
 }
 
 impl<'a> Pack<'a> {
     pub fn new(design: Arc<Standardized<'a>>) -> Self {
-        Self { dense: Matrix::zeros(design.rows(), 0), members: Vec::new(), design }
+        Self {
+            dense: Matrix::zeros(design.rows(), 0),
+            sparse: Sparse::empty(design.rows()),
+            members: Vec::new(),
+            design,
+        }
     }
 
     /// The design's number for each column held.
@@ -32,37 +38,45 @@ impl<'a> Pack<'a> {
 
     pub fn extend(&mut self, cols: &[usize]) -> Result<()> {
         self.members.extend(cols);
-        if self.design.is_dense() {
-            self.design.gather(cols, self.dense.grow(cols.len()))?;
-        }
+        let Design::Sparse(x) = &self.design.stored else {
+            return self.design.gather(cols, self.dense.grow(cols.len()));
+        };
+        cols.iter()
+            .for_each(|&j| self.sparse.push_scaled(x.column(j), self.design.scaling.inverse[j]));
         Ok(())
     }
 
     /// See [`Matrix::shrink`].
-    pub fn shrink(&mut self, len: usize, moves: &[(usize, usize)]) {
+    pub fn shrink(&mut self, len: usize, moves: &[(usize, usize)]) -> Result<()> {
         moves.iter().for_each(|&(from, to)| self.members[to] = self.members[from]);
         self.members.truncate(len);
         if self.design.is_dense() {
             self.dense.shrink(len, moves);
+            return Ok(());
         }
+        let moved = self.members.split_off(moves.iter().map(|&(_, to)| to).min().unwrap_or(len));
+        self.sparse.truncate(self.members.len());
+        self.extend(&moved)
     }
 
     #[inline(always)]
     fn sparse(&self, k: usize) -> Option<Column<'_>> {
-        let Design::Sparse(x) = &self.design.stored else { return None };
-        let j = self.members[k];
-        Some(Column { scale: self.design.scaling.inverse[j], ..x.column(j) })
+        (!self.design.is_dense()).then(|| self.column(k))
     }
 
     #[inline(always)]
     fn column(&self, k: usize) -> Column<'_> {
-        self.sparse(k).expect("the design is sparse")
+        self.sparse.column(k)
     }
 
     /// The amount by which column `k` exceeds the standardised one.
     pub fn mean(&self, k: usize) -> f64 {
         let j = self.members[k];
-        self.sparse(k).map_or(0.0, |column| column.scale * self.design.offset[j])
+        if self.design.is_dense() {
+            0.0
+        } else {
+            self.design.scaling.inverse[j] * self.design.offset[j]
+        }
     }
 
     /// About how many operations one visit to column `k` takes.
@@ -95,10 +109,7 @@ impl<'a> Pack<'a> {
     #[inline(always)]
     pub fn add_weighted(&self, k: usize, a: f64, weights: &[f64], y: &mut [f64]) {
         match self.sparse(k) {
-            Some(column) => {
-                let column = Column { scale: a * column.scale, ..column };
-                column.entries().for_each(|(i, x)| y[i] += weights[i] * x);
-            }
+            Some(column) => column.entries().for_each(|(i, x)| y[i] += a * weights[i] * x),
             None => {
                 let terms = self.dense.col(k).iter().zip(weights);
                 simd!(y.iter_mut().zip(terms).for_each(|(y, (x, w))| *y += a * w * x));
@@ -113,8 +124,17 @@ impl<'a> Pack<'a> {
         b: &Matrix,
         turn: impl Fn(usize, usize, &mut [f64]) -> f64 + Sync,
     ) -> Result<(Matrix, Matrix, Vec<f64>)> {
-        if self.design.is_dense() && b.cols() == 1 {
-            return Ok(self.single_trip(b.as_slice(), |first, index| turn(0, first, index)));
+        let count = self.members.len();
+        if b.cols() == 1 && !self.design.is_implicit() {
+            let ((used, values), all) =
+                (linalg::nonzero(b.as_slice()), (0..count).collect::<Vec<_>>());
+            let (v, scores, sum) =
+                self.single_trip(&used, &values, &all, |first, index| turn(0, first, index));
+            return Ok((
+                Matrix::from_vec(v.len(), 1, v),
+                Matrix::from_vec(count, 1, scores),
+                vec![sum],
+            ));
         }
         let mut v = match self.design.is_dense() {
             true => linalg::product(self.dense.view(), b.view()),
@@ -128,37 +148,43 @@ impl<'a> Pack<'a> {
         Ok((v, scores, sums))
     }
 
-    /// A single vector is bound by memory, so each block of rows makes both trips while in cache.
-    fn single_trip(
+    /// [`Self::round_trip`] for one vector with `values` at `used`, back to the columns `wanted`,
+    /// and without any implicit projection.
+    pub fn single_trip(
         &self,
-        b: &[f64],
+        used: &[usize],
+        values: &[f64],
+        wanted: &[usize],
         turn: impl Fn(usize, &mut [f64]) -> f64 + Sync,
-    ) -> (Matrix, Matrix, Vec<f64>) {
-        let (rows, count) = (self.dense.rows(), b.len());
-        let used: Vec<usize> = (0..count).filter(|&k| b[k] != 0.0).collect();
-        let size = runtime::task_len(rows, 4.0 * (rows * (count + 16)) as f64).next_multiple_of(8);
+    ) -> (Vec<f64>, Vec<f64>, f64) {
+        let (rows, count) = (self.design.rows(), wanted.len());
+        if !self.design.is_dense() {
+            let mut v = sparse::combine_one(rows, values, |m| self.column(used[m]));
+            let sum = by_slabs(&mut v, 16, &turn).into_iter().sum();
+            let v = Matrix::from_vec(rows, 1, v);
+            let scores = sparse::scores(count, |m| self.column(wanted[m]), &v);
+            return (v.into_vec(), scores.into_vec(), sum);
+        }
+        // One vector is bound by memory, so each block of rows makes both trips while in cache.
         let height = (32_768 / count.max(1)).clamp(320, 2048).next_multiple_of(8);
-        let mut v = Matrix::zeros(rows, 1);
-        let parts = runtime::map(
-            v.as_mut_slice().chunks_mut(size).zip((0..).step_by(size)),
-            |(slab, start)| {
-                let (mut scores, mut part, mut sum) = (vec![0.0; count], vec![0.0; count], 0.0);
-                for (index, first) in slab.chunks_mut(height).zip((start..).step_by(height)) {
-                    linalg::add_columns(
-                        used.len(),
-                        |m| (b[used[m]], &self.dense.col(used[m])[first..]),
-                        index,
-                    );
-                    sum += turn(first, index);
-                    linalg::dot_columns(|k| &self.dense.col(k)[first..], index, &mut part);
-                    linalg::axpy(1.0, &part, &mut scores);
-                }
-                (scores, sum)
-            },
-        );
-        let mut scores = Matrix::zeros(count, 1);
-        parts.iter().for_each(|(part, _)| linalg::axpy(1.0, part, scores.as_mut_slice()));
-        (v, scores, vec![parts.iter().map(|(_, sum)| sum).sum()])
+        let mut v = vec![0.0; rows];
+        let parts = by_slabs(&mut v, 4 * (count + 16), |start, slab| {
+            let (mut scores, mut part, mut sum) = (vec![0.0; count], vec![0.0; count], 0.0);
+            for (index, first) in slab.chunks_mut(height).zip((start..).step_by(height)) {
+                linalg::add_columns(
+                    used.len(),
+                    |m| (values[m], &self.dense.col(used[m])[first..]),
+                    index,
+                );
+                sum += turn(first, index);
+                linalg::dot_columns(|m| &self.dense.col(wanted[m])[first..], index, &mut part);
+                linalg::axpy(1.0, &part, &mut scores);
+            }
+            (scores, sum)
+        });
+        let mut scores = vec![0.0; count];
+        parts.iter().for_each(|(part, _)| linalg::axpy(1.0, part, &mut scores));
+        (v, scores, parts.iter().map(|(_, sum)| sum).sum())
     }
 
     /// `U'V`
@@ -210,4 +236,14 @@ impl<'a> Pack<'a> {
         };
         runtime::map(cross.columns_mut().zip(from..), correct).into_iter().collect()
     }
+}
+
+/// Applies `task(start, slab)` to slabs of `v`, at `cost` operations a row.
+fn by_slabs<R: Send>(
+    v: &mut [f64],
+    cost: usize,
+    task: impl Fn(usize, &mut [f64]) -> R + Sync,
+) -> Vec<R> {
+    let size = runtime::task_len(v.len(), (v.len() * cost) as f64).max(96).next_multiple_of(8);
+    runtime::map(v.chunks_mut(size).zip((0..).step_by(size)), |(slab, start)| task(start, slab))
 }

@@ -10,7 +10,7 @@ use crate::linalg::{Matrix, narrow_product};
 use crate::runtime;
 
 /// Columns in a panel, which is stored row by row so that a product reads it straight through.
-const PANEL: usize = 48;
+const PANEL: usize = 24;
 /// With more rows than this the bound on the error would be too wide to be of use.
 const MAX_ROWS: usize = 20_000;
 

@@ -19,25 +19,24 @@ pub struct Sparse<'a> {
     values: Cow<'a, [f64]>,
 }
 
-/// One column: `scale` times `values`, at the rows `indices`.
+/// One column: `values`, at the rows `indices`.
 #[derive(Clone, Copy)]
 pub struct Column<'a> {
     pub indices: &'a [u32],
     pub values: &'a [f64],
-    pub scale: f64,
 }
 
 impl<'a> Column<'a> {
     #[inline(always)]
     pub fn entries(self) -> impl Iterator<Item = (usize, f64)> + 'a {
-        self.indices.iter().zip(self.values).map(move |(&i, x)| (i as usize, self.scale * x))
+        self.indices.iter().zip(self.values).map(|(&i, &x)| (i as usize, x))
     }
 
     /// The entries in the given rows.
     pub fn within(self, rows: Range<usize>) -> Self {
         let [from, to] =
             [rows.start, rows.end].map(|row| self.indices.partition_point(|&i| (i as usize) < row));
-        Self { indices: &self.indices[from..to], values: &self.values[from..to], ..self }
+        Self { indices: &self.indices[from..to], values: &self.values[from..to] }
     }
 
     #[inline(always)]
@@ -50,12 +49,12 @@ impl<'a> Column<'a> {
             sums[0] += x[0] * v[i[0] as usize];
             sums[1] += x[1] * v[i[1] as usize];
         }
-        self.scale * (sums[0] + sums[1])
+        sums[0] + sums[1]
     }
 
     #[inline(always)]
     pub fn add_to(self, a: f64, y: &mut [f64]) {
-        Self { scale: self.scale * a, ..self }.entries().for_each(|(i, x)| y[i] += x);
+        self.entries().for_each(|(i, x)| y[i] += a * x);
     }
 }
 
@@ -97,6 +96,20 @@ impl<'a> Sparse<'a> {
         self.starts.to_mut().push(values.len());
     }
 
+    /// Appends `scale` times a column.
+    pub(super) fn push_scaled(&mut self, column: Column, scale: f64) {
+        self.indices.to_mut().extend_from_slice(column.indices);
+        self.values.to_mut().extend(column.values.iter().map(|x| scale * x));
+        self.starts.to_mut().push(self.values.len());
+    }
+
+    /// Keeps the first `cols` columns.
+    pub(super) fn truncate(&mut self, cols: usize) {
+        self.starts.to_mut().truncate(cols + 1);
+        self.indices.to_mut().truncate(self.starts[cols]);
+        self.values.to_mut().truncate(self.starts[cols]);
+    }
+
     /// The column starts, row indices and values.
     pub fn into_parts(self) -> (Vec<usize>, Vec<u32>, Vec<f64>) {
         (self.starts.into_owned(), self.indices.into_owned(), self.values.into_owned())
@@ -127,7 +140,7 @@ impl<'a> Sparse<'a> {
     #[inline(always)]
     pub fn column(&self, j: usize) -> Column<'_> {
         let span = self.starts[j]..self.starts[j + 1];
-        Column { indices: &self.indices[span.clone()], values: &self.values[span], scale: 1.0 }
+        Column { indices: &self.indices[span.clone()], values: &self.values[span] }
     }
 
     pub(super) fn subset(&self, rows: &[usize], cols: &[usize]) -> Sparse<'static> {
@@ -216,6 +229,27 @@ pub fn combine<'a>(
     out
 }
 
+/// `X b`. Tasks share out the columns, if those outweigh the rows that each must clear and add.
+pub fn combine_one<'a>(
+    rows: usize,
+    b: &[f64],
+    column: impl Fn(usize) -> Column<'a> + Sync,
+) -> Vec<f64> {
+    let work = cost(b.len(), &column);
+    let tasks = (work / (4.0 * INDEXED_COST * rows as f64)).max(1.0) as usize;
+    let size = runtime::task_len(b.len(), work).max(b.len().div_ceil(1 << tasks.ilog2()));
+    let parts = runtime::map(runtime::blocks(0..b.len(), size), |cols| {
+        let mut part = vec![0.0; rows];
+        cols.for_each(|j| column(j).add_to(b[j], &mut part));
+        part
+    });
+    let add = |mut total: Vec<f64>, part: Vec<f64>| {
+        crate::linalg::axpy(1.0, &part, &mut total);
+        total
+    };
+    parts.into_iter().reduce(add).unwrap_or_else(|| vec![0.0; rows])
+}
+
 /// `X' diag(weights) X[:, from..]` for `count` columns, in time proportional to the products that
 /// are not zero.
 pub fn cross<'a>(
@@ -228,7 +262,7 @@ pub fn cross<'a>(
     let mut ends = vec![0usize; weights.len() + 2];
     (from..count).flat_map(|j| column(j).indices).for_each(|&i| ends[i as usize + 2] += 1);
     (2..ends.len()).for_each(|i| ends[i] += ends[i - 1]);
-    let mut by_row = vec![(0u32, 0.0); ends[ends.len() - 1]];
+    let mut by_row = vec![(0u32, 0.0); ends[ends.len() - 1] + 1];
     for j in from..count {
         for (i, x) in column(j).entries() {
             by_row[ends[i + 1]] = ((j - from) as u32, x * weights[i]);
@@ -241,8 +275,21 @@ pub fn cross<'a>(
     let tasks = out.as_mut_slice().chunks_mut(size * (count - from).max(1)).enumerate();
     runtime::map(tasks, |(task, out)| {
         for (out, j) in out.chunks_exact_mut(count - from).zip(task * size..) {
-            for (i, x) in column(j).entries() {
-                by_row[ends[i]..ends[i + 1]].iter().for_each(|&(k, z)| out[k as usize] += x * z);
+            let Column { indices, values } = column(j);
+            for (indices, values) in indices.chunks(32).zip(values.chunks(32)) {
+                // Loads that wait on no branch overlap, so the rows are fetched before they are used.
+                let mut spans = [(0, 0); 32];
+                spans
+                    .iter_mut()
+                    .zip(indices)
+                    .for_each(|(span, &i)| *span = (ends[i as usize], ends[i as usize + 1]));
+                let touch = |at: usize| by_row[at.min(by_row.len() - 1)].0;
+                std::hint::black_box(spans.iter().fold(0, |all, &(start, end)| {
+                    all ^ touch(start) ^ touch(start.midpoint(end)) ^ touch(end)
+                }));
+                for (&(start, end), x) in spans.iter().zip(values) {
+                    by_row[start..end].iter().for_each(|&(k, z)| out[k as usize] += x * z);
+                }
             }
         }
     });

@@ -159,36 +159,46 @@ impl Cholesky {
 
     /// Overwrites `x` with `L⁻¹ x`.
     pub fn forward(&self, x: &mut [f64]) {
-        let len = x.len();
-        simd!(for start in (0..len).step_by(4) {
-            let end = len.min(start + 4);
-            for j in start..end {
-                let column = self.lower.col(j);
-                x[j] *= column[j].recip();
-                for i in j + 1..end {
-                    x[i] -= column[i] * x[j];
-                }
+        let body = x.len() - x.len() % 4;
+        simd!({
+            for start in (0..body).step_by(4) {
+                let (head, rest) =
+                    x[start..].split_first_chunk_mut::<4>().expect("the block is whole");
+                let ([a, b, c, d], below) = self.block(start);
+                head[0] *= a[0].recip();
+                head[1] = (head[1] - a[1] * head[0]) * b[1].recip();
+                head[2] = (head[2] - a[2] * head[0] - b[2] * head[1]) * c[2].recip();
+                head[3] =
+                    (head[3] - a[3] * head[0] - b[3] * head[1] - c[3] * head[2]) * d[3].recip();
+                axpys::<4, 4>(below, [-head[0], -head[1], -head[2], -head[3]], rest);
             }
-            if end < len {
-                let weights = [-x[start], -x[start + 1], -x[start + 2], -x[start + 3]];
-                axpys(self.below(start, end), weights, &mut x[end..]);
+            for j in body..x.len() {
+                let column = self.lower.col(j);
+                x[j] /= column[j];
+                (j + 1..x.len()).for_each(|i| x[i] -= column[i] * x[j]);
             }
         });
     }
 
     /// Overwrites `x` with `L'⁻¹ x`, for the leading block of `L` that matches its length.
     pub fn backward(&self, x: &mut [f64]) {
-        let len = x.len();
-        simd!(for start in (0..len).step_by(4).rev() {
-            let end = len.min(start + 4);
-            let known = if end < len { dots(self.below(start, end), &x[end..]) } else { [0.0; 4] };
-            for j in (start..end).rev() {
+        // The odd columns come first here, so that every long product is over whole blocks.
+        let odd = x.len() % 4;
+        simd!({
+            for start in (odd..x.len()).step_by(4).rev() {
+                let (head, rest) =
+                    x[start..].split_first_chunk_mut::<4>().expect("the block is whole");
+                let ([a, b, c, d], below) = self.block(start);
+                let known = dots(below, rest);
+                head[3] = (head[3] - known[3]) * d[3].recip();
+                head[2] = (head[2] - known[2] - c[3] * head[3]) * c[2].recip();
+                head[1] = (head[1] - known[1] - b[3] * head[3] - b[2] * head[2]) * b[1].recip();
+                head[0] = (head[0] - known[0] - a[3] * head[3] - a[2] * head[2] - a[1] * head[1])
+                    * a[0].recip();
+            }
+            for j in (0..odd).rev() {
                 let column = self.lower.col(j);
-                let mut rest = x[j] - known[j - start];
-                for i in (j + 1..end).rev() {
-                    rest -= column[i] * x[i];
-                }
-                x[j] = rest * column[j].recip();
+                x[j] = (x[j] - dots([&column[j + 1..]], &x[j + 1..])[0]) / column[j];
             }
         });
     }
@@ -217,11 +227,14 @@ impl Cholesky {
         inverse
     }
 
-    /// The four columns from `start`, from row `from` down.
+    /// The four columns from `start`: their block on the diagonal, and what lies below it.
     #[inline(always)]
-    fn below(&self, start: usize, from: usize) -> [&[f64]; 4] {
-        let part = |k: usize| &self.lower.col(start + k)[from..];
-        [part(0), part(1), part(2), part(3)]
+    fn block(&self, start: usize) -> ([&[f64; 4]; 4], [&[f64]; 4]) {
+        let part = |k: usize| {
+            self.lower.col(start + k)[start..].split_first_chunk().expect("the block is whole")
+        };
+        let (a, b, c, d) = (part(0), part(1), part(2), part(3));
+        ([a.0, b.0, c.0, d.0], [a.1, b.1, c.1, d.1])
     }
 }
 

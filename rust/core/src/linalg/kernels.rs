@@ -56,19 +56,35 @@ pub(super) fn dots<const N: usize>(columns: [&[f64]; N], v: &[f64]) -> [f64; N] 
     out
 }
 
-/// Adds `N` weighted columns to `y`, which may be shorter than they are.
+/// Adds `N` weighted columns to `y`, which may be shorter than they are. A short `STEP` suits the
+/// short columns of a triangle.
 #[inline(always)]
-pub(super) fn axpys<const N: usize>(mut columns: [&[f64]; N], weights: [f64; N], y: &mut [f64]) {
-    let len = y.len();
-    for column in &mut columns {
-        *column = &column[..len];
+pub(super) fn axpys<const N: usize, const STEP: usize>(
+    columns: [&[f64]; N],
+    weights: [f64; N],
+    y: &mut [f64],
+) {
+    let (body, tail) = y.as_chunks_mut::<STEP>();
+    let mut chunks: [&[[f64; STEP]]; N] = [&[]; N];
+    for k in 0..N {
+        chunks[k] = &columns[k].as_chunks::<STEP>().0[..body.len()];
     }
-    for i in 0..len {
-        let mut total = y[i];
+    for (i, y) in body.iter_mut().enumerate() {
+        let mut total = *y;
         for k in 0..N {
-            total += weights[k] * columns[k][i];
+            let x = chunks[k][i];
+            for l in 0..STEP {
+                total[l] += weights[k] * x[l];
+            }
         }
-        y[i] = total;
+        *y = total;
+        // This emits nothing, but keeps the optimiser from vectorising across steps.
+        std::hint::black_box(());
+    }
+    for (y, i) in tail.iter_mut().zip(STEP * body.len()..) {
+        for k in 0..N {
+            *y += weights[k] * columns[k][i];
+        }
     }
 }
 
@@ -78,7 +94,7 @@ pub fn dot(x: &[f64], y: &[f64]) -> f64 {
 
 /// `y += a x`
 pub fn axpy(a: f64, x: &[f64], y: &mut [f64]) {
-    simd!(axpys([x], [a], y));
+    simd!(axpys::<1, LANES>([x], [a], y));
 }
 
 /// `x *= a`
@@ -143,17 +159,29 @@ pub fn max_abs(x: &[f64]) -> f64 {
     simd!(largest(x.iter().map(|x| x.abs())))
 }
 
+/// The positions of the values that are not zero, and those values.
+pub fn nonzero(x: &[f64]) -> (Vec<usize>, Vec<f64>) {
+    let (mut positions, mut count) = (vec![0; x.len()], 0);
+    for (j, &x) in x.iter().enumerate() {
+        positions[count] = j;
+        count += usize::from(x != 0.0);
+    }
+    positions.truncate(count);
+    let values = positions.iter().map(|&j| x[j]).collect();
+    (positions, values)
+}
+
 /// `y += sum of a x` over the `count` pairs `(a, x)` that `term` gives.
 pub fn add_columns<'a>(count: usize, term: impl Fn(usize) -> (f64, &'a [f64]), y: &mut [f64]) {
     simd!({
         let body = count - count % 4;
         for k in (0..body).step_by(4) {
             let (a, b, c, d) = (term(k), term(k + 1), term(k + 2), term(k + 3));
-            axpys([a.1, b.1, c.1, d.1], [a.0, b.0, c.0, d.0], y);
+            axpys::<4, LANES>([a.1, b.1, c.1, d.1], [a.0, b.0, c.0, d.0], y);
         }
         for k in body..count {
             let (a, x) = term(k);
-            axpys([x], [a], y);
+            axpys::<1, LANES>([x], [a], y);
         }
     });
 }

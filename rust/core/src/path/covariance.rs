@@ -4,7 +4,7 @@ use super::problem::{Form, Problem, Solution, targets};
 use crate::design::{Moments, Pack, Scaling, Standardized};
 use crate::linalg::{Matrix, Square, axpy, dot, simd};
 use crate::penalty::Penalty;
-use crate::solver::{ActiveSet, Gram, Quadratic, Trail};
+use crate::solver::{ActiveSet, Gram, Trail};
 use crate::{Result, check_size};
 
 pub struct Covariance {

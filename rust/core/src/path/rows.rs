@@ -144,7 +144,9 @@ impl<'a> Rows<'a> {
 
     /// Prepares a working set that reaches `target` and includes `urgent`.
     fn screen(&mut self, target: &Target, urgent: &[usize]) -> Result<()> {
-        let mut forecast = Forecast::new(&self.outlook[0], &self.outlook[1], target);
+        // A miss wastes the rest of a batch, which costs more where each level takes Newton steps.
+        let reach = if self.subproblem.loss.is_quadratic() { 0.35 } else { 0.45 };
+        let mut forecast = Forecast::new(&self.outlook[0], &self.outlook[1], target, reach);
         let support = &self.anchor.solution.coef;
         urgent.iter().chain(support.iter().map(|(j, _)| j)).for_each(|&j| forecast.urge(j));
         let leaving: Vec<bool> = self.members().iter().map(|&j| !forecast.keeps(j)).collect();

@@ -7,8 +7,6 @@ use std::sync::Arc;
 use crate::linalg::simd;
 use crate::penalty::Target;
 
-/// How far below the threshold to look, as a share of the relative fall in λ.
-const REACH: f64 = 0.36;
 const MIN_MARGIN: f64 = 0.04;
 /// A member stays until it is this much further away, since bringing it back has a price.
 const HYSTERESIS: f64 = 0.05;
@@ -27,12 +25,13 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// Looks from `earlier` through `latest` to `target`.
-    pub fn new(earlier: &Slopes, latest: &Slopes, target: &Target) -> Self {
+    /// Looks from `earlier` through `latest` to `target`, and below the threshold by `reach` times
+    /// the relative fall in λ.
+    pub fn new(earlier: &Slopes, latest: &Slopes, target: &Target, reach: f64) -> Self {
         let ahead = (target.level - latest.level) / (latest.level - earlier.level);
         let sloped = earlier.level > latest.level && earlier.level.is_finite() && ahead < 10.0;
         let (ahead, margin) = match sloped {
-            true => (ahead, (REACH * (1.0 - target.level / latest.level)).max(MIN_MARGIN)),
+            true => (ahead, (reach * (1.0 - target.level / latest.level)).max(MIN_MARGIN)),
             false => (0.0, 0.1),
         };
         let mut ratio = vec![0.0; latest.gradient.len()];

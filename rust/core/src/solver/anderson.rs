@@ -30,7 +30,7 @@ impl Anderson {
         self.last = None;
     }
 
-    pub fn steps(&self) -> usize {
+    fn steps(&self) -> usize {
         self.secants.len()
     }
 

@@ -1,10 +1,12 @@
 //! One solver for every penalised fit.
 //!
 //! It minimises `b'Hb / 2 - c'b` plus a penalty, where a [`Quadratic`] stands for `H`. Coordinate
-//! descent finds the support, and a Cholesky solve on it finishes exactly. Newton steps turn any
+//! descent finds the support, and a Cholesky solve on it finishes exactly, or for a support too
+//! large to factor, conjugate gradients. Newton steps turn any
 //! other loss into such problems.
 
 mod anderson;
+mod conjugate;
 mod descent;
 mod exact;
 mod model;
@@ -14,5 +16,6 @@ mod trail;
 
 pub use exact::ActiveSet;
 pub use newton::{Iterate, Point, Subproblem};
-pub use quadratic::{Gram, Quadratic};
+pub use quadratic::Gram;
+use quadratic::Quadratic;
 pub use trail::Trail;

@@ -1,8 +1,8 @@
 //! The quadratic model of a loss over a working set of columns, in whichever form is cheaper.
 
-use super::descent::descend;
-use super::quadratic::{Curvature, Residual};
-use super::{ActiveSet, Gram, Quadratic};
+use super::conjugate::descend;
+use super::quadratic::{Curvature, Operator};
+use super::{ActiveSet, Gram};
 use crate::design::Pack;
 use crate::linalg::{axpy, sum};
 use crate::penalty::Target;
@@ -10,10 +10,10 @@ use crate::{Error, Result, check_size};
 
 /// Working sets of up to this many columns always get a Gram matrix.
 const ALWAYS_GRAM: usize = 384;
-/// Descent is not given up for a Gram matrix larger than this.
+/// Iterating is not given up for a Gram matrix larger than this.
 const LARGEST_FALLBACK: usize = 12_000;
-/// Sweeps after which descent without a fallback fails.
-const MAX_SWEEPS: f64 = 1e6;
+/// Products after which the iterative solver fails, if it has no fallback.
+const MAX_PRODUCTS: usize = 1_000_000;
 
 pub struct Model<'a> {
     pub pack: Pack<'a>,
@@ -21,7 +21,9 @@ pub struct Model<'a> {
     pub active: ActiveSet,
     /// Covers the leading columns of the pack, and catches up before it is used.
     gram: Option<Gram>,
-    /// Descent has proved slow on these columns, or cannot be used.
+    /// Without a Gram matrix, `H` times the current coefficients.
+    product: Vec<f64>,
+    /// Iterating has proved slow on these columns, or cannot be used.
     needs_gram: bool,
 }
 
@@ -33,6 +35,7 @@ impl<'a> Model<'a> {
             curvature: Curvature::default(),
             active: ActiveSet::default(),
             gram: None,
+            product: Vec::new(),
             needs_gram,
         };
         model.set_curvature(curvature);
@@ -58,18 +61,18 @@ impl<'a> Model<'a> {
     }
 
     /// Drops the marked columns, and fills their places from the end. Call [`Self::prepare`] next.
-    pub fn remove(&mut self, leaving: &[bool]) {
+    pub fn remove(&mut self, leaving: &[bool]) -> Result<()> {
         let len = self.len() - leaving.iter().filter(|&&leaves| leaves).count();
         let holes = (0..len.min(leaving.len())).filter(|&k| leaving[k]);
         let moves: Vec<(usize, usize)> =
             (len..leaving.len()).filter(|&k| !leaving[k]).zip(holes).collect();
         self.active.renumber(leaving, &moves);
-        self.pack.shrink(len, &moves);
         self.gram.iter_mut().for_each(|gram| gram.matrix.shrink(len, &moves));
         for values in [&mut self.curvature.centre, &mut self.curvature.diagonal] {
             moves.iter().for_each(|&(from, to)| values[to] = values[from]);
             values.truncate(len);
         }
+        self.pack.shrink(len, &moves)
     }
 
     /// Catches up with changes to the columns or the curvature, and starts from `coef`.
@@ -103,23 +106,19 @@ impl<'a> Model<'a> {
         } else {
             self.gram = None;
             self.active.forget();
+            self.product = self.operator().times(&coef);
         }
         self.active.restart(coef);
         Ok(())
     }
 
-    /// `H coef`
-    pub fn times(&mut self, coef: &[f64]) -> Vec<f64> {
-        let Some(gram) = &mut self.gram else {
-            let form = Residual::new(&self.pack, &self.curvature, coef);
-            return (0..coef.len()).map(|j| form.pull(j)).collect();
-        };
-        if coef == self.active.coef {
-            return gram.product.clone();
-        }
-        let current = gram.product.clone();
-        gram.move_to(coef);
-        std::mem::replace(&mut gram.product, current)
+    fn operator(&self) -> Operator<'_> {
+        Operator { pack: &self.pack, curvature: &self.curvature }
+    }
+
+    /// `H` times the current coefficients.
+    pub fn product(&self) -> &[f64] {
+        self.gram.as_ref().map_or(&self.product, |gram| &gram.product)
     }
 
     /// Uses a forecast of the solution to start closer to it.
@@ -129,6 +128,15 @@ impl<'a> Model<'a> {
         }
         let same_side = |(to, from): (&f64, &f64)| if to * from > 0.0 { *to } else { 0.0 };
         self.active.restart(coef.iter().zip(&self.active.coef).map(same_side).collect());
+        self.product = self.operator().times(&self.active.coef);
+    }
+
+    /// `H coef`
+    pub fn times(&mut self, coef: &[f64]) -> Vec<f64> {
+        let Some(gram) = &mut self.gram else { return self.operator().times(coef) };
+        let current = gram.product.clone();
+        gram.move_to(coef);
+        std::mem::replace(&mut gram.product, current)
     }
 
     /// The model's gradient at its last minimum, where that comes for nothing. Otherwise empty.
@@ -144,18 +152,21 @@ impl<'a> Model<'a> {
         let mut coef = std::mem::take(&mut self.active.coef);
         let len = coef.len() as f64;
         let can_factor = coef.len() <= LARGEST_FALLBACK;
-        // Descent may spend a few times what a level would cost with a factor.
-        let visit = 2.0 * (0..coef.len()).map(|k| self.pack.cost(k)).sum::<f64>() / len;
+        // Iterating may spend a few times what a level would cost with a factor.
+        let product_cost: f64 = (0..coef.len()).map(|k| self.pack.cost(k)).sum();
         let factored_cost = len * len * (30.0 + len / 100.0);
-        let budget =
-            if can_factor { (factored_cost / visit).max(60.0 * len) } else { MAX_SWEEPS * len };
-        let mut form = Residual::new(&self.pack, &self.curvature, &coef);
-        if descend(&mut form, linear, target, &mut coef, budget) {
+        let budget = if can_factor {
+            150.max((factored_cost / product_cost) as usize)
+        } else {
+            MAX_PRODUCTS
+        };
+        let hessian = Operator { pack: &self.pack, curvature: &self.curvature };
+        if descend(&hessian, linear, target, &mut coef, &mut self.product, budget) {
             self.active.restart(coef);
             return Ok(());
         }
         if !can_factor {
-            return Err(Error::NotConverged("coordinate descent"));
+            return Err(Error::NotConverged("the iterative solver"));
         }
         self.needs_gram = true;
         self.prepare(coef)?;

@@ -18,7 +18,7 @@ const MAX_DAMPED_STEPS: usize = 200;
 /// After this many damped steps at one level, old Hessians are no longer tried.
 const MAX_RETRIES: usize = 8;
 /// The steps that a level takes even with a fresh Hessian.
-const USUAL_STEPS: usize = 4;
+const USUAL_STEPS: usize = 3;
 
 /// Coefficients of the packed columns.
 #[derive(Clone, Default)]
@@ -75,7 +75,7 @@ impl<'a> Subproblem<'a> {
         if leaving.contains(&true) || !cols.is_empty() {
             self.anderson = Anderson::default();
         }
-        self.model.remove(leaving);
+        self.model.remove(leaving)?;
         self.model.pack.extend(cols)
     }
 
@@ -84,7 +84,7 @@ impl<'a> Subproblem<'a> {
         let mut point = at.point.clone();
         self.model.prepare(point.coef.clone())?;
         if self.loss.is_quadratic() {
-            self.linear = self.model.times(&point.coef);
+            self.linear = self.model.product().to_vec();
             axpy(1.0, &at.gradient, &mut self.linear);
         }
         self.current = at;
@@ -160,12 +160,12 @@ impl<'a> Subproblem<'a> {
     /// Takes accelerated steps with the Hessian at hand while they gain quickly. Returns whether
     /// they reached the solution.
     fn coast(&mut self, target: &Target, foresee: bool) -> Result<bool> {
-        // A Gram matrix costs about one step for every ten columns.
-        let price = if self.model.has_gram() { self.model.len() / 10 } else { 0 };
+        // A Gram matrix costs a few steps, and one more for every ten columns.
+        let price = if self.model.has_gram() { 4 + self.model.len() / 10 } else { 0 };
         if self.extra_steps > price {
             self.refresh()?;
         }
-        let mut linear = linear_term(&mut self.model, &self.current);
+        let mut linear = linear_term(&self.model, &self.current);
         if let Some((coef, gradient)) = self.trail.foresee(target.level).filter(|_| foresee) {
             linear[..coef.len()].copy_from_slice(&self.model.times(coef));
             axpy(1.0, gradient, &mut linear[..coef.len()]);
@@ -182,7 +182,7 @@ impl<'a> Subproblem<'a> {
             if violation.is_nan() || gain > 0.7 {
                 break;
             }
-            self.anderson.record(&linear, linear_term(&mut self.model, &next));
+            self.anderson.record(&linear, linear_term(&self.model, &next));
             self.current = next;
             if violation <= target.tolerance {
                 return Ok(true);
@@ -230,7 +230,7 @@ impl<'a> Subproblem<'a> {
     /// The minimum of the model with a fresh Hessian.
     fn newton_point(&mut self, target: &Target) -> Result<Point> {
         self.refresh()?;
-        let linear = linear_term(&mut self.model, &self.current);
+        let linear = linear_term(&self.model, &self.current);
         self.minimize(&linear, target, self.violation(&self.current, target))
     }
 
@@ -243,8 +243,8 @@ impl<'a> Subproblem<'a> {
     /// Solves the model, no more finely than a step from a point with this `violation` deserves.
     fn minimize(&mut self, linear: &[f64], target: &Target, violation: f64) -> Result<Point> {
         let (intercept, linear) = linear.split_last().expect("the intercept's term is there");
-        let coarse = if self.model.has_gram() { 1e-4 } else { 1e-2 };
-        let tolerance = (0.2 * target.tolerance).max(coarse * violation);
+        let coarse = if self.model.has_gram() { 1e-4 } else { 3e-2 };
+        let tolerance = (0.4 * target.tolerance).max(coarse * violation);
         self.model.minimize(linear, &Target { tolerance, ..*target })?;
         Ok(self.solution(intercept / self.model.curvature.total))
     }
@@ -283,9 +283,9 @@ impl<'a> Subproblem<'a> {
     }
 }
 
-/// The linear term of the model around `at`, followed by that of the centred intercept.
-fn linear_term(model: &mut Model, at: &Iterate) -> Vec<f64> {
-    let mut linear = model.times(&at.point.coef);
+/// The linear term of the model around `at`, where it stands, followed by that of the centred intercept.
+fn linear_term(model: &Model, at: &Iterate) -> Vec<f64> {
+    let mut linear = model.product().to_vec();
     let curvature = &model.curvature;
     axpy(1.0, &at.gradient, &mut linear);
     axpy(-at.total, &curvature.centre, &mut linear);

@@ -2,7 +2,7 @@
 //! Each keeps whatever makes `H b` cheap to read as the coefficients `b` move.
 
 use crate::design::Pack;
-use crate::linalg::{Square, add_columns, axpy};
+use crate::linalg::{Square, add_columns, axpy, nonzero, simd};
 use crate::runtime;
 
 pub trait Quadratic {
@@ -12,8 +12,6 @@ pub trait Quadratic {
     fn pull(&self, j: usize) -> f64;
     /// Follows `b[j] += step`.
     fn shift(&mut self, j: usize, step: f64);
-    /// Follows `b = coef`, from scratch.
-    fn move_to(&mut self, coef: &[f64]);
 }
 
 /// `H` as a matrix.
@@ -27,6 +25,11 @@ pub struct Gram {
 impl Gram {
     pub fn new(matrix: Square) -> Self {
         Self { product: vec![0.0; matrix.len()], matrix }
+    }
+
+    pub fn move_to(&mut self, coef: &[f64]) {
+        let (used, values) = nonzero(coef);
+        self.combine(used.len(), |k| (used[k], values[k]));
     }
 
     /// Moves to the coefficients whose `count` columns and values `term` gives.
@@ -54,11 +57,6 @@ impl Quadratic for Gram {
     fn shift(&mut self, j: usize, step: f64) {
         axpy(step, self.matrix.col(j), &mut self.product);
     }
-
-    fn move_to(&mut self, coef: &[f64]) {
-        let used: Vec<usize> = (0..coef.len()).filter(|&j| coef[j] != 0.0).collect();
-        self.combine(used.len(), |k| (used[k], coef[used[k]]));
-    }
 }
 
 /// The curvature of a loss in each row, and what follows from it for each packed column.
@@ -73,6 +71,34 @@ pub struct Curvature {
 }
 
 /// `H` as the centred cross-product of packed columns, which is never formed.
+#[derive(Clone, Copy)]
+pub struct Operator<'a> {
+    pub pack: &'a Pack<'a>,
+    pub curvature: &'a Curvature,
+}
+
+impl Operator<'_> {
+    /// `H coef`
+    pub fn times(&self, coef: &[f64]) -> Vec<f64> {
+        let (used, values) = nonzero(coef);
+        self.block_times(&used, &values, &(0..coef.len()).collect::<Vec<_>>())
+    }
+
+    /// `H[rows, cols] values`
+    pub fn block_times(&self, cols: &[usize], values: &[f64], rows: &[usize]) -> Vec<f64> {
+        let Curvature { rows: weights, total, centre, .. } = self.curvature;
+        let weigh = |first: usize, index: &mut [f64]| {
+            simd!(index.iter_mut().zip(&weights[first..]).for_each(|(x, w)| *x *= w));
+            0.0
+        };
+        let mut product = self.pack.single_trip(cols, values, rows, weigh).1;
+        let mean: f64 = cols.iter().zip(values).map(|(&j, b)| centre[j] * b).sum();
+        product.iter_mut().zip(rows).for_each(|(x, &j)| *x -= total * mean * centre[j]);
+        product
+    }
+}
+
+/// An [`Operator`] that follows single coordinates through the rows.
 pub struct Residual<'a> {
     pack: &'a Pack<'a>,
     curvature: &'a Curvature,
@@ -83,10 +109,10 @@ pub struct Residual<'a> {
 }
 
 impl<'a> Residual<'a> {
-    pub fn new(pack: &'a Pack<'a>, curvature: &'a Curvature, coef: &[f64]) -> Self {
+    pub fn new(Operator { pack, curvature }: Operator<'a>, coef: &[f64]) -> Self {
         let mut form =
             Self { pack, curvature, fitted: vec![0.0; curvature.rows.len()], total: 0.0 };
-        form.move_to(coef);
+        coef.iter().enumerate().filter(|(_, b)| **b != 0.0).for_each(|(j, &b)| form.shift(j, b));
         form
     }
 }
@@ -105,11 +131,5 @@ impl Quadratic for Residual<'_> {
     fn shift(&mut self, j: usize, step: f64) {
         self.pack.add_weighted(j, step, &self.curvature.rows, &mut self.fitted);
         self.total += step * self.curvature.centre[j] * self.curvature.total;
-    }
-
-    fn move_to(&mut self, coef: &[f64]) {
-        self.fitted.fill(0.0);
-        self.total = 0.0;
-        coef.iter().enumerate().filter(|(_, b)| **b != 0.0).for_each(|(j, &b)| self.shift(j, b));
     }
 }
