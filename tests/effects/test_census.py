@@ -123,3 +123,10 @@ def test_thousands_of_dummies_stay_sparse(ak):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(ak) * 1530 * 8 / 10
+
+
+def test_unpenalised_dummies_select_as_absorbed_effects_do():
+    formula = "lwage ~ C(yob)*C(sob) | educ ~ lasso(C(qob)*C(yob)*C(sob))"
+    result = spm.iv(formula, shared.data("ak91.csv.gz"), targets="educ")
+    assert result.selected_instruments == ["C(qob)[1]", "C(qob)[4]"]
+    assert result.coef["educ"] == pytest.approx(0.0957203145786367, rel=1e-7)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .block import Floats, Indices
+from .block import Floats, Indices, Mask
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -63,6 +63,13 @@ class Factor:
 
     def sums(self, values: Floats) -> Floats:
         return np.bincount(self.codes, values, self.count).astype(np.float64, copy=False)
+
+    def singletons(self) -> Mask | None:
+        """The rows that are alone in their level, if there are any."""
+        for part in (_spot_check(self.codes), self.codes):
+            if (sizes := np.bincount(part, minlength=self.count)).min() > 1:
+                return None
+        return np.asarray((sizes == 1)[self.codes])
 
     def nested_in(self, other: Factor) -> bool:
         """Whether each level lies within a single level of `other`."""
@@ -121,7 +128,9 @@ def _of_numbers(name: str, values: NDArray[Any]) -> Factor:
     if high - low <= 4 * len(values) and max(-low, high) < 2**53:
         whole = values.astype(np.int64, copy=False)
         if values.dtype.kind != "f" or (whole == values).all():
-            codes = (whole - int(low)).astype(np.int32)
+            codes = np.subtract(
+                whole, int(low), out=np.empty(len(whole), np.int32), casting="unsafe"
+            )
             return _compact(name, codes, range(int(low), int(high) + 1))
     uniques, found = np.unique(values, return_inverse=True)
     levels = [_plain(level) for level in uniques[uniques == uniques].tolist()]
@@ -131,12 +140,18 @@ def _of_numbers(name: str, values: NDArray[Any]) -> Factor:
 def _compact(name: str, codes: NDArray[np.int32], levels: Sequence[Any]) -> Factor:
     """Drop the levels that do not occur. The extra last entry stands for the code -1."""
     used = np.zeros(len(levels) + 1, dtype=bool)
-    used[codes] = True
-    if used[:-1].all():
-        return Factor(name, codes, levels)
+    for part in (_spot_check(codes), codes):
+        used[part] = True
+        if used[:-1].all():
+            return Factor(name, codes, levels)
     renumbered = np.cumsum(used, dtype=np.int32) - 1
     renumbered[-1] = -1
     return Factor(name, renumbered[codes], [levels[k] for k in np.flatnonzero(used[:-1]).tolist()])
+
+
+def _spot_check(codes: NDArray[np.int32]) -> NDArray[np.int32]:
+    """A few rows, which usually show every level twice and so spare a pass over all."""
+    return codes[:: len(codes) // 32_768 | 1] if len(codes) > 100_000 else codes[:0]
 
 
 def _tidy(text: str) -> str | None:

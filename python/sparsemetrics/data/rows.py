@@ -57,9 +57,7 @@ class Rows:
     def drop_singletons(self, effects: tuple[Factor, ...]) -> tuple[Factor, ...]:
         """Drop the rows that are alone in a fixed effect, until none is."""
         before = len(self.frame)
-        while lonely := [
-            (sizes == 1)[e.codes] for e in effects if (sizes := np.bincount(e.codes)).min() == 1
-        ]:
+        while lonely := [alone for effect in effects if (alone := effect.singletons()) is not None]:
             rows = np.flatnonzero(~np.logical_or.reduce(lonely))
             if not len(rows):
                 raise ValueError(

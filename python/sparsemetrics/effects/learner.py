@@ -112,9 +112,8 @@ class Learner:
 
         width = self.candidates.width
         if isinstance(rule, Plugin):
-            controls = Basis.of(self.within, self.forced) if self.forced.width else None
             choices = plugin_choices(
-                task(self.candidates, np.ones(width), columns[0]), rule, columns[1:], controls
+                task(self.candidates, np.ones(width), columns[0]), rule, columns[1:], self.forced
             )
         else:
             x, factors = (

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .. import _core
-from ..algebra.basis import Basis
+from ..algebra.absorbed import partialling
 from ..data.block import Block, stack
 from ..deferred import Deferred
 from ..selection.folds import coarsest
@@ -46,16 +46,12 @@ def _sup_score(
         learner = replace(learner, forced=forced, candidates=Block.empty(within.rows))
     residuals = learner.residuals(variables)[0]
     y, d = np.ascontiguousarray(residuals.T * within.share)
-    cluster, data = (
-        coarsest(learner.clusters),
-        (instruments.for_core(), y, within.weights, within.absorber),
-    )
-    controls = Basis.of(within, learner.forced).controls()
+    cluster, (within, controls) = coarsest(learner.clusters), partialling(within, learner.forced)
     moments = _core.score_moments(
-        data,
+        (instruments.for_core(), y, within.weights, within.absorber),
         d,
         within.intercept,
-        controls,
+        None if controls is None else controls.controls(),
         None if cluster is None else cluster.for_core(),
         within.threads,
     )

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
+from ..algebra.absorbed import partialling
 from ..algebra.basis import Basis
-from ..data.block import Floats
+from ..data.block import Block, Floats
 from .engine import Choice, Fits, Task
 from .folds import coarsest
 from .rules import Plugin
@@ -41,9 +43,9 @@ def upper_quantile(tail: float) -> float:
 
 
 def plugin_choices(
-    task: Task, rule: Plugin, more: Sequence[Floats] = (), controls: Basis | None = None
+    task: Task, rule: Plugin, more: Sequence[Floats] = (), forced: Block | None = None
 ) -> list[Choice]:
-    """The lasso of the task's outcome and of each of `more`, after partialling out `controls`."""
+    """The lasso of the task's outcome and of each of `more`, after partialling out `forced`."""
     n, objective = task.within.rows, task.objective
     loadings = rule.loadings or ("cluster" if task.clusters else "heteroskedastic")
     cluster = coarsest(task.clusters) if loadings == "cluster" else None
@@ -58,6 +60,10 @@ def plugin_choices(
         )
     if rule.sqrt and objective.logit:
         raise ValueError("The square-root lasso is for least squares, not for a logit.")
+    controls = None
+    if forced is not None and forced.width:
+        within, controls = partialling(task.within, forced)
+        task = replace(task, within=within)
     used = task.absorbed + (0 if controls is None else len(controls.kept))
     if n - used < 2:
         raise ValueError(
@@ -106,9 +112,10 @@ def by_plugin(task: Task, rule: Plugin) -> Choice:
     kept = np.flatnonzero(factors == 0)
     if task.objective.logit or not len(kept):
         return plugin_choices(task, rule)[0]
-    controls = Basis.of(task.within, task.x.take(kept))
+    forced = task.x.take(kept)
+    controls = Basis.of(task.within, forced)
     choice = plugin_choices(
-        task.changed(factors=np.where(factors == 0, np.inf, factors)), rule, (), controls
+        task.changed(factors=np.where(factors == 0, np.inf, factors)), rule, (), forced
     )[0]
     fits = choice.fits
     rest = task.y - task.x.take(fits.support).times(fits.values[0])

@@ -44,11 +44,10 @@ pub fn moments<'py>(
 
 #[pyfunction]
 pub fn merge_moments<'py>(py: Python<'py>, a: Given, b: Given) -> Returned<'py> {
-    let [mut a, b] = [a, b].map(|(weight, mean, cross)| Moments {
+    let [a, b] = [a, b].map(|(weight, mean, cross)| Moments {
         weight,
         mean: mean.as_array().to_vec(),
         cross: Matrix::from_view(cross.as_array()),
     });
-    a.merge(&b);
-    returned(py, a)
+    returned(py, Moments::pooled(&[&a, &b]))
 }

@@ -4,7 +4,7 @@
 //! factors, plug-in loadings and unpenalised columns. "Gradient" means the negative gradient of
 //! the loss throughout, so that it has the sign of the coefficient it supports.
 
-use crate::linalg::{largest, simd, sum_abs};
+use crate::linalg::{largest, positions, simd, sum_abs};
 
 #[derive(Clone, Debug, Default)]
 pub struct Penalty {
@@ -98,6 +98,17 @@ impl Target<'_> {
     pub fn violation(&self, j: usize, gradient: f64, coef: f64, floor: f64) -> f64 {
         let penalty = self.penalty;
         (gap(gradient, coef, self.l1(j), self.l2(j)) - floor) * penalty.gauge[j]
+    }
+
+    /// The columns that are zero in `held` and violate their condition by more than the tolerance.
+    pub fn entering(&self, gradient: &[f64], held: &[f64], floor: f64) -> Vec<usize> {
+        let len = held.len();
+        let (l1, gauge, gradient) =
+            (&self.penalty.l1[..len], &self.penalty.gauge[..len], &gradient[..len]);
+        positions(len, |j| {
+            (held[j] == 0.0)
+                & ((gradient[j].abs() - self.level * l1[j] - floor) * gauge[j] > self.tolerance)
+        })
     }
 
     /// The largest [`Self::violation`] over all columns, or zero.

@@ -59,10 +59,9 @@ impl CrossValidation<'_> {
         };
         // The fitter for all folds of a repeat but `skipped`.
         let from_moments = |repeat: usize, skipped: Option<usize>, net: &ElasticNet| {
-            let mut others = (repeat * self.folds..(repeat + 1) * self.folds)
+            let others = (repeat * self.folds..(repeat + 1) * self.folds)
                 .filter(|&task| Some(task) != skipped);
-            let mut total = moments[others.next().expect("there are two folds")].clone();
-            others.for_each(|task| total.merge(&moments[task]));
+            let total = Moments::pooled(&others.map(|task| &moments[task]).collect::<Vec<_>>());
             Fitter::new(
                 Box::new(Covariance::from_moments(total, net.intercept)?),
                 net,

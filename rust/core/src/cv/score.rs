@@ -91,10 +91,15 @@ fn within_residuals(
 /// The mean squared error of each fit on a sample known by its moments: a quadratic form.
 pub fn on_moments(held_out: &Moments, path: &Path) -> Vec<f64> {
     let used: Vec<usize> = path.support.iter().copied().chain([held_out.mean.len() - 1]).collect();
-    let contrasts = Matrix::from_fn(used.len(), path.lambdas.len(), |k, m| {
-        path.coef.col(m).get(k).map_or(1.0, |b| -b)
-    });
-    let cross = Matrix::from_fn(used.len(), used.len(), |i, k| held_out.cross[(used[i], used[k])]);
+    let mut contrasts = Matrix::zeros(used.len(), path.lambdas.len());
+    for (m, contrast) in contrasts.columns_mut().enumerate() {
+        contrast.iter_mut().zip(path.coef.col(m)).for_each(|(to, b)| *to = -b);
+        contrast[used.len() - 1] = 1.0;
+    }
+    let mut cross = Matrix::zeros(used.len(), used.len());
+    for (to, from) in cross.columns_mut().zip(used.iter().map(|&j| held_out.cross.col(j))) {
+        to.iter_mut().zip(&used).for_each(|(to, &i)| *to = from[i]);
+    }
     let images = product(cross.view(), contrasts.view());
     let means: Vec<f64> = used.iter().map(|&j| held_out.mean[j]).collect();
     let error = |(m, intercept): (usize, &f64)| {

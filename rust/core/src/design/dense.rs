@@ -53,9 +53,15 @@ impl<'a> Dense<'a> {
     pub(super) fn subset(&self, rows: &[usize], cols: &[usize]) -> Dense<'static> {
         let (lines, within) = if self.by_rows { (rows, cols) } else { (cols, rows) };
         let mut picked = Vec::with_capacity(rows.len() * cols.len());
+        let whole =
+            within.iter().copied().eq(0..self.values.len_of(Axis(usize::from(self.by_rows))));
         for &k in lines {
             let line = self.line(k);
-            picked.extend(within.iter().map(|&i| line[i]));
+            if whole {
+                picked.extend_from_slice(line);
+            } else {
+                picked.extend(within.iter().map(|&i| line[i]));
+            }
         }
         let picked = Matrix::from_vec(within.len(), lines.len(), picked).into_array();
         let values = if self.by_rows { picked.reversed_axes() } else { picked };
@@ -83,13 +89,21 @@ impl<'a> Dense<'a> {
         let parts =
             runtime::map(runtime::blocks(0..rows, runtime::task_len(rows, work).max(64)), |slab| {
                 let (mut first, mut second) = (vec![0.0; cols], vec![0.0; cols]);
-                simd!(for i in slab {
-                    let sums = first.iter_mut().zip(&mut second);
-                    for ((first, second), (x, centre)) in sums.zip(self.line(i).iter().zip(centre))
+                simd!(for block in runtime::blocks(slab, 4) {
+                    // Four rows share each visit to the sums. Past the last row, the weight is zero.
+                    let row = |k: usize| block.start + k.min(block.len() - 1);
+                    let lines = [0, 1, 2, 3].map(|k| &self.line(row(k))[..cols]);
+                    let weights =
+                        [0, 1, 2, 3].map(|k| if k < block.len() { weights[row(k)] } else { 0.0 });
+                    for (j, ((first, second), centre)) in
+                        first.iter_mut().zip(&mut second).zip(&centre[..cols]).enumerate()
                     {
-                        let weighted = weights[i] * (x - centre);
-                        *first += weighted;
-                        *second += weighted * (x - centre);
+                        let (mut sum, mut square) = (*first, *second);
+                        for (line, weight) in lines.iter().zip(weights) {
+                            sum += weight * (line[j] - centre);
+                            square += weight * (line[j] - centre) * (line[j] - centre);
+                        }
+                        (*first, *second) = (sum, square);
                     }
                 });
                 (first, second)
@@ -159,7 +173,9 @@ pub(super) fn landmarks(
     rows: impl ExactSizeIterator<Item = usize> + Clone,
     weights: &[f64],
 ) -> Vec<(usize, f64)> {
-    let heaviest = rows.clone().reduce(|best, i| if weights[i] > weights[best] { i } else { best });
+    let heavier =
+        |best: (usize, f64), i: usize| if weights[i] > best.1 { (i, weights[i]) } else { best };
+    let heaviest = [rows.clone().fold((0, -1.0), heavier).0];
     let step = (rows.len() / 64).max(16);
     let picked: Vec<usize> = rows.step_by(step).chain(heaviest).collect();
     let total: f64 = picked.iter().map(|&i| weights[i]).sum();

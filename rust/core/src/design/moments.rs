@@ -4,7 +4,7 @@
 use ndarray::s;
 
 use super::dense::{Dense, landmarks};
-use crate::linalg::{Matrix, axpy, gram};
+use crate::linalg::{Matrix, add_columns, axpy, gram};
 
 #[derive(Clone, Debug)]
 pub struct Moments {
@@ -38,14 +38,21 @@ impl Moments {
         Self { weight, mean, cross }
     }
 
-    /// Adds another sample, by the update of Chan, Golub and LeVeque, which loses no digits.
-    pub fn merge(&mut self, other: &Self) {
-        let gap: Vec<f64> = other.mean.iter().zip(&self.mean).map(|(to, from)| to - from).collect();
-        let share = other.weight / (self.weight + other.weight);
-        axpy(1.0, other.cross.as_slice(), self.cross.as_mut_slice());
-        add_outer(&mut self.cross, self.weight * share, &gap);
-        axpy(share, &gap, &mut self.mean);
-        self.weight += other.weight;
+    /// The moments of several samples together: the sums within them, and between their means.
+    pub fn pooled(parts: &[&Self]) -> Self {
+        let (first, weight) = (parts[0], parts.iter().map(|part| part.weight).sum::<f64>());
+        let order = first.mean.len();
+        let mut gaps = Matrix::from_fn(order, parts.len(), |j, k| parts[k].mean[j] - first.mean[j]);
+        let mut mean = vec![0.0; order];
+        add_columns(parts.len(), |k| (parts[k].weight / weight, gaps.col(k)), &mut mean);
+        gaps.columns_mut().for_each(|gap| axpy(-1.0, &mean, gap));
+        axpy(1.0, &first.mean, &mut mean);
+        let mut cross = Matrix::zeros(order, order);
+        for (j, column) in cross.columns_mut().enumerate() {
+            add_columns(parts.len(), |k| (1.0, parts[k].cross.col(j)), column);
+            add_columns(parts.len(), |k| (parts[k].weight * gaps[(j, k)], gaps.col(k)), column);
+        }
+        Self { weight, mean, cross }
     }
 }
 

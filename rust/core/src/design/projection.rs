@@ -21,8 +21,8 @@ pub struct Projection<'a> {
 impl<'a> Projection<'a> {
     /// Fixed effects imply an intercept.
     pub fn new(weights: &[f64], intercept: bool, effects: Option<&'a FixedEffects>) -> Self {
-        let total = crate::linalg::sum(weights);
-        let weights: Vec<f64> = weights.iter().map(|w| w / total).collect();
+        let share = crate::linalg::sum(weights).recip();
+        let weights: Vec<f64> = weights.iter().map(|w| w * share).collect();
         let absorber = effects.map(|effects| Absorber::new(effects, &weights));
         let basis =
             Matrix::from_fn(weights.len(), usize::from(intercept && effects.is_none()), |_, _| 1.0);
@@ -96,11 +96,15 @@ impl<'a> Projection<'a> {
 
     /// Multiplies each row by the root of its weight.
     pub fn rooted(&self, mut x: Matrix) -> Matrix {
-        simd!({
-            let roots: Vec<f64> = self.weights.iter().map(|w| w.sqrt()).collect();
-            for column in x.columns_mut() {
-                column.iter_mut().zip(&roots).for_each(|(x, root)| *x *= root);
-            }
+        if let [weight, rest @ ..] = &self.weights[..]
+            && simd!(rest.iter().fold(true, |equal, w| equal & (w == weight)))
+        {
+            crate::linalg::scale(weight.sqrt(), x.as_mut_slice());
+            return x;
+        }
+        let roots: Vec<f64> = self.weights.iter().map(|w| w.sqrt()).collect();
+        simd!(for column in x.columns_mut() {
+            column.iter_mut().zip(&roots).for_each(|(x, root)| *x *= root);
         });
         x
     }

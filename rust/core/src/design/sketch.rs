@@ -92,17 +92,26 @@ fn narrow(x: &Dense, first: usize, offset: &[f64], inverse: &[f64], panels: &mut
         return;
     }
     crate::linalg::simd!(for block in runtime::blocks(0..rows, 8) {
-        let columns = offset.chunks(PANEL).zip(inverse.chunks(PANEL));
-        for (number, (panel, (offset, inverse))) in
-            panels.chunks_exact_mut(PANEL * rows).zip(columns).enumerate()
+        let lines: Vec<&[f64]> = block.clone().map(|i| &x.line(i)[first..]).collect();
+        let columns = offset.chunks(PANEL).zip(inverse.chunks(PANEL)).zip((0..).step_by(PANEL));
+        for (panel, ((offset, inverse), start)) in
+            panels.chunks_exact_mut(PANEL * rows).zip(columns)
         {
-            for i in block.clone() {
-                let sources =
-                    x.line(i)[first + number * PANEL..].iter().zip(offset.iter().zip(inverse));
-                for (to, (x, (offset, inverse))) in panel[i * PANEL..].iter_mut().zip(sources) {
-                    *to = ((x - offset) * inverse) as f32;
-                }
+            let targets = panel[block.start * PANEL..].as_chunks_mut::<PANEL>().0;
+            for (to, line) in targets.iter_mut().zip(&lines) {
+                narrow_row(to, &line[start..], offset, inverse);
             }
         }
     });
+}
+
+#[inline(always)]
+fn narrow_row(to: &mut [f32; PANEL], x: &[f64], offset: &[f64], inverse: &[f64]) {
+    let narrow = |l: usize| ((x[l] - offset[l]) * inverse[l]) as f32;
+    // A length that is known lets a whole panel's row be vectorised.
+    if x.len() >= PANEL && offset.len() == PANEL && inverse.len() == PANEL {
+        *to = std::array::from_fn(narrow);
+    } else {
+        (0..offset.len()).for_each(|l| to[l] = narrow(l));
+    }
 }

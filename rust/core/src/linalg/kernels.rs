@@ -9,7 +9,27 @@ const LANES: usize = 8;
 /// into `body` gains.
 #[inline(always)]
 pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
+    #[cfg(test)]
+    if let Some(arch) = FORCED.get() {
+        return arch.dispatch(body);
+    }
     pulp::Arch::new().dispatch(body)
+}
+
+#[cfg(test)]
+thread_local! {
+    static FORCED: std::cell::Cell<Option<pulp::Arch>> = const { std::cell::Cell::new(None) };
+}
+
+/// The result of `job` on this thread under each instruction set that the processor has.
+#[cfg(test)]
+pub fn under_every_instruction_set<R>(job: impl Fn() -> R) -> Vec<R> {
+    let mut sets = vec![pulp::Arch::Scalar, pulp::Arch::new()];
+    #[cfg(target_arch = "x86_64")]
+    sets.extend(pulp::x86::V3::try_new().map(pulp::Arch::V3));
+    let results = sets.into_iter().map(|arch| FORCED.set(Some(arch))).map(|()| job()).collect();
+    FORCED.set(None);
+    results
 }
 
 /// [`vectorized`] on a block, which is marked for inlining.
@@ -159,14 +179,27 @@ pub fn max_abs(x: &[f64]) -> f64 {
     simd!(largest(x.iter().map(|x| x.abs())))
 }
 
+/// The positions below `len` that pass `test`, which is vectorised if it does not branch.
+#[inline(always)]
+pub fn positions(len: usize, test: impl Fn(usize) -> bool) -> Vec<usize> {
+    let mut found = Vec::new();
+    simd!(for start in (0..len).step_by(64) {
+        let mut passes = [0u8; 64];
+        passes.iter_mut().zip(start..len).for_each(|(pass, j)| *pass = u8::from(test(j)));
+        for (word, first) in passes.as_chunks::<8>().0.iter().zip((start..).step_by(8)) {
+            let mut word = u64::from_le_bytes(*word);
+            while word != 0 {
+                found.push(first + word.trailing_zeros() as usize / 8);
+                word &= word - 1;
+            }
+        }
+    });
+    found
+}
+
 /// The positions of the values that are not zero, and those values.
 pub fn nonzero(x: &[f64]) -> (Vec<usize>, Vec<f64>) {
-    let (mut positions, mut count) = (vec![0; x.len()], 0);
-    for (j, &x) in x.iter().enumerate() {
-        positions[count] = j;
-        count += usize::from(x != 0.0);
-    }
-    positions.truncate(count);
+    let positions = positions(x.len(), |j| x[j] != 0.0);
     let values = positions.iter().map(|&j| x[j]).collect();
     (positions, values)
 }
@@ -221,12 +254,5 @@ mod tests {
             assert_close(&[sum(v)], &[v.iter().sum()], 1e-13);
             assert_eq!(max_abs(v), v.iter().fold(0.0, |top, x| x.abs().max(top)));
         }
-    }
-
-    #[test]
-    fn portable_and_widest_kernels_give_the_same_bits() {
-        let x = normal_matrix(1003, 2, 0);
-        let portable = pulp::Arch::Scalar.dispatch(|| dots([x.col(0)], x.col(1)));
-        assert_eq!(portable[0], dot(x.col(0), x.col(1)));
     }
 }

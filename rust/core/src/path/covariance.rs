@@ -93,8 +93,8 @@ impl Problem for Covariance {
         self.active.restart(start);
         let solve = |&level: &f64| {
             let target = target(level);
-            if let Some((_, gradient)) = self.trail.foresee(level) {
-                self.active.expect(gradient, &target);
+            if let Some((coef, gradient)) = self.trail.foresee(level) {
+                self.active.expect(&mut self.gram, coef, gradient, &target);
             }
             self.active.solve(&mut self.gram, &self.linear, &target)?;
             let ActiveSet { coef, gradient, .. } = &self.active;

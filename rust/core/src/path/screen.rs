@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use crate::linalg::simd;
+use crate::linalg::{positions, simd};
 use crate::penalty::Target;
 
 const MIN_MARGIN: f64 = 0.04;
@@ -58,8 +58,7 @@ impl Forecast {
     pub fn recruits(mut self, members: &[usize], cap: usize) -> Vec<usize> {
         members.iter().for_each(|&j| self.ratio[j] = 0.0);
         let ratio = &self.ratio;
-        let mut recruits: Vec<usize> =
-            (0..ratio.len()).filter(|&j| ratio[j] >= self.cutoff).collect();
+        let mut recruits = positions(ratio.len(), |j| ratio[j] >= self.cutoff);
         let cap = cap + recruits.iter().filter(|&&j| ratio[j].is_infinite()).count();
         if recruits.len() > cap {
             recruits.select_nth_unstable_by(cap, |&a, &b| {

@@ -104,3 +104,50 @@ fn one_thread_and_two_give_the_same_bits() {
         }
     }
 }
+
+#[test]
+fn every_instruction_set_gives_the_same_bits() {
+    for (rows, cols, family) in
+        [(203, 61, Family::Gaussian), (43, 1100, Family::Gaussian), (151, 37, Family::Binomial)]
+    {
+        let x = Storages::half_empty(rows, cols, 8);
+        let (y, weights, factors) =
+            (outcome(&x.matrix, family), uneven_weights(rows), vec![1.0; cols]);
+        let net = ElasticNet {
+            family,
+            l1_ratio: 0.9,
+            factors: &factors,
+            standardize: true,
+            intercept: true,
+        };
+        for design in &x.designs() {
+            let paths = crate::linalg::under_every_instruction_set(|| {
+                let mut fitter = Sample { x: design, y: &y, weights: &weights, effects: None }
+                    .fitter(&net, 30)
+                    .unwrap();
+                fitter.path(&fitter.lambdas(grid(30, 0.02))).unwrap().coef
+            });
+            assert!(paths.iter().all(|path| *path == paths[0]));
+        }
+    }
+}
+
+#[test]
+fn supports_too_large_for_a_gram_matrix_meet_their_conditions() {
+    let mut matrix = normal_matrix(1500, 3000, 9);
+    matrix.as_mut_slice().iter_mut().for_each(|x| *x = if *x > 2.2 { *x } else { 0.0 });
+    let (x, weights, factors) = (Storages::new(matrix), uneven_weights(1500), vec![1.0; 3000]);
+    for (family, l1_ratio) in
+        [(Family::Gaussian, 1.0), (Family::Gaussian, 0.2), (Family::Binomial, 1.0)]
+    {
+        let (y, [.., design]) = (outcome(&x.matrix, family), x.designs());
+        let net =
+            ElasticNet { family, l1_ratio, factors: &factors, standardize: false, intercept: true };
+        let mut fitter = Sample { x: &design, y: &y, weights: &weights, effects: None }
+            .fitter(&net, 12)
+            .unwrap();
+        let path = fitter.path(&fitter.lambdas(grid(12, 0.03))).unwrap();
+        assert!(path.support.len() > 400);
+        assert!(worst_violation(&x.matrix, &y, &weights, &net, &path) < 1e-7);
+    }
+}

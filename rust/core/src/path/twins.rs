@@ -19,7 +19,7 @@ impl Twins {
         let inverse = &problem.scaling().inverse;
         let varying = (0..inverse.len()).filter(|&j| inverse[j] > 0.0).collect();
         // The gradient is at hand, and on continuous data it alone tells all columns apart.
-        let mut sets = refine(vec![varying], problem.gradient());
+        let mut sets = refine(vec![suspects(varying, problem.gradient())], problem.gradient());
         if !sets.is_empty() {
             let probes = problem.form().probes()?;
             sets = refine(refine(sets, probes.col(0)), probes.col(1));
@@ -61,4 +61,23 @@ fn refine(sets: Vec<Vec<usize>>, values: &[f64]) -> Vec<Vec<usize>> {
         runs.extend(shared.map(|run| run.iter().map(|&(_, j)| j).collect()));
     }
     runs
+}
+
+/// The columns whose values may agree with another's. Hashing spares the rest from being sorted.
+fn suspects(mut columns: Vec<usize>, values: &[f64]) -> Vec<usize> {
+    let bits = (32 * columns.len()).max(2).ilog2();
+    let scale = (AGREEMENT * max_abs(values)).max(f64::MIN_POSITIVE).recip();
+    // Values that agree fall in the same cell or in neighbouring ones.
+    let slots = |j: usize| {
+        let cell = (values[j].abs() * scale) as i64 as u64;
+        [cell, cell + 1]
+            .map(|cell| (cell.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - bits)) as usize)
+    };
+    let mut counts = vec![0u8; 1 << bits];
+    columns
+        .iter()
+        .flat_map(|&j| slots(j))
+        .for_each(|slot| counts[slot] = counts[slot].saturating_add(1));
+    columns.retain(|&j| slots(j).iter().any(|&slot| counts[slot] > 1));
+    columns
 }

@@ -7,7 +7,7 @@
 
 use super::descent::{sweep, update};
 use super::{Gram, Quadratic};
-use crate::linalg::{Cholesky, axpy, dot, scale, sum_abs};
+use crate::linalg::{Cholesky, axpy, dot, positions, scale, sum_abs};
 use crate::penalty::Target;
 use crate::{Error, Result, runtime};
 
@@ -41,10 +41,16 @@ impl ActiveSet {
         (self.coef, self.changed) = (coef, true);
     }
 
-    /// Lets the columns whose gradient is expected to pass the threshold enter from the start.
-    pub fn expect(&mut self, gradient: &[f64], target: &Target) {
+    /// Starts from the support that a forecast of the coefficients and the gradient implies.
+    pub fn expect(&mut self, gram: &mut Gram, coef: &[f64], gradient: &[f64], target: &Target) {
         for j in self.violators(gradient, target, 0.0).into_iter().take(self.intake()) {
             (self.sign[j], self.changed) = (sign_of(gradient[j]), true);
+        }
+        for &(j, _) in &self.factored {
+            if coef[j] * self.coef[j] < 0.0 && target.l1(j) > 0.0 {
+                gram.shift(j, -self.coef[j]);
+                (self.coef[j], self.sign[j], self.changed) = (0.0, 0.0, true);
+            }
         }
     }
 
@@ -125,13 +131,7 @@ impl ActiveSet {
 
     /// The columns outside the support that violate their condition, worst first.
     fn violators(&self, gradient: &[f64], target: &Target, floor: f64) -> Vec<usize> {
-        let mut violators = Vec::new();
-        for (j, (&sign, &gradient)) in self.sign.iter().zip(gradient).enumerate() {
-            // Both are computed, since a branch on the sign would be mispredicted.
-            if (sign == 0.0) & (target.violation(j, gradient, 0.0, floor) > target.tolerance) {
-                violators.push(j);
-            }
-        }
+        let mut violators = target.entering(gradient, &self.sign, floor);
         let excess = |j: usize| gradient[j].abs() / target.l1(j);
         violators.sort_by(|&a, &b| excess(b).total_cmp(&excess(a)));
         violators
@@ -187,8 +187,7 @@ impl ActiveSet {
         barred: &mut Vec<usize>,
     ) {
         let len = self.factored.len();
-        let leaving: Vec<usize> =
-            (0..len).filter(|&k| self.sign[self.factored[k].0] == 0.0).collect();
+        let leaving = positions(len, |k| self.sign[self.factored[k].0] == 0.0);
         let rotations: usize = leaving.iter().map(|k| len - k).sum();
         // Factoring afresh costs about as much as one solve for every twelve columns.
         if rotations > len * len / 8 + 64 || self.extra_solves > len / 12 {
@@ -197,10 +196,9 @@ impl ActiveSet {
             leaving.into_iter().rev().for_each(|position| _ = self.drop_position(position));
         }
 
-        let mut held = vec![false; linear.len()];
-        self.factored.iter().for_each(|&(j, _)| held[j] = true);
-        let mut waiting: Vec<usize> =
-            (0..linear.len()).filter(|&j| (self.sign[j] != 0.0) & !held[j]).collect();
+        let mut outside = self.sign.clone();
+        self.factored.iter().for_each(|&(j, _)| outside[j] = 0.0);
+        let mut waiting = positions(outside.len(), |j| outside[j] != 0.0);
         // Small coefficients are the likeliest to leave, and leaving from the end is cheapest.
         let size = |j: usize| if target.l1(j) == 0.0 { f64::INFINITY } else { self.coef[j].abs() };
         waiting.sort_by(|&a, &b| size(b).total_cmp(&size(a)));

@@ -123,8 +123,8 @@ impl<'a> Model<'a> {
 
     /// Uses a forecast of the solution to start closer to it.
     pub fn expect(&mut self, coef: &[f64], gradient: &[f64], target: &Target) {
-        if self.has_gram() {
-            return self.active.expect(gradient, target);
+        if let Some(gram) = &mut self.gram {
+            return self.active.expect(gram, coef, gradient, target);
         }
         let same_side = |(to, from): (&f64, &f64)| if to * from > 0.0 { *to } else { 0.0 };
         self.active.restart(coef.iter().zip(&self.active.coef).map(same_side).collect());
