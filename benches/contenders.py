@@ -110,6 +110,21 @@ def double_selection(tool: str, X: Any, y: Any, d: Any) -> Call:
     return lambda: hdmpy.rlassoEffect(X, y, d, method="double selection")
 
 
+def plan(tool: str, frame: Any) -> Call:
+    X, y = frame.drop(columns="literacy"), frame["literacy"].to_numpy()
+    if tool == "ours":
+        import sparsemetrics as spm
+
+        costs = dict(zip(X.columns, np.geomspace(0.02, 2, X.shape[1]), strict=True))
+        return lambda: spm.plan_trial(
+            "literacy ~ .", frame, budget=50_000, unit_cost=20, costs=costs
+        )
+    from sklearn.linear_model import LassoCV
+
+    x = ((X - X.mean()) / X.std()).to_numpy()
+    return lambda: [LassoCV().fit(x, y) for _ in X.columns]
+
+
 def regression(tool: str, frame: Any, formula: str, peer_formula: str) -> Call:
     if tool == "ours":
         import sparsemetrics as spm

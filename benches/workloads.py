@@ -97,6 +97,11 @@ def confounded(n: int, p: int) -> Arrays:
     return {"X": x, "d": d, "y": 0.5 * d + index / index.std() + rng.standard_normal(n)}
 
 
+def pilot() -> Arrays:
+    frame = pd.read_csv(DATA / "emerge.csv").drop(columns=["strata", "enumerator"])
+    return {"frame": frame}
+
+
 def census() -> Arrays:
     frame = pd.read_csv(DATA / "ak91.csv.gz")
     return {"frame": frame.assign(x=np.random.default_rng(0).standard_normal(len(frame)))}
@@ -237,6 +242,7 @@ WORKLOADS = [
         ("hdmpy",),
         100,
     ),
+    Workload("trial plan: emerge, against a LassoCV per covariate", "plan", pilot, ("sklearn",), 1),
     regression("OLS", "lwage ~ educ | yob + sob", 2),
     regression("2SLS, 3 instruments", THREE, 2),
     regression(

@@ -13,10 +13,16 @@ from .selection.stability.api import stability_selection
 from .selection.stability.result import StabilityFit
 from .selection.subsets.api import best_subset, stepwise
 from .selection.subsets.result import SubsetFit
+from .trials.compare import compare
+from .trials.comparison import Comparison
+from .trials.formulas import mde, power, sample_size
+from .trials.plan import TrialPlan
+from .trials.planning import plan_trial
 
 __all__ = [
     "CV",
     "Budget",
+    "Comparison",
     "ConfidenceSet",
     "Effect",
     "Effects",
@@ -28,8 +34,10 @@ __all__ = [
     "SparsemetricsWarning",
     "StabilityFit",
     "SubsetFit",
+    "TrialPlan",
     "__version__",
     "best_subset",
+    "compare",
     "compare_iv",
     "double_selection",
     "elastic_net",
@@ -37,8 +45,12 @@ __all__ = [
     "lasso",
     "lasso_iv",
     "lasso_path",
+    "mde",
     "ols",
+    "plan_trial",
+    "power",
     "ridge",
+    "sample_size",
     "stability_selection",
     "stepwise",
 ]

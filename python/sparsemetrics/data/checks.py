@@ -8,7 +8,9 @@ import numbers
 import os
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -19,6 +21,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_QUIET = ContextVar("quiet", default=False)
 
 
 class SparsemetricsWarning(UserWarning):
@@ -30,8 +33,19 @@ def warn(message: str) -> str:
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, SparsemetricsWarning, stacklevel=level)
+    if not _QUIET.get():
+        warnings.warn(message, SparsemetricsWarning, stacklevel=level)
     return message
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Keep warnings to the notes. Unlike a warnings filter, it leaves other threads alone."""
+    token = _QUIET.set(True)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -40,10 +40,15 @@ class Options(NamedTuple):
 def load(
     X: Any, y: Any, options: Options, l1_ratio: float = 1.0, folds: Any = None
 ) -> tuple[Sample, Task]:
-    """`folds` is a label for each row, or with a formula, a column's name."""
+    """`folds` is a label for each row, or with a formula, a column's name.
+
+    `X` may be a `Sample`, so that a selector can be repeated on parts of data that were read once.
+    """
     logit = choice("family", options.family, ("gaussian", "binomial")) == "binomial"
     intercept, keep = flag("intercept", options.intercept), as_list(options.keep)
-    if isinstance(X, str):
+    if isinstance(X, Sample):
+        sample = X
+    elif isinstance(X, str):
         if y is not None and options.data is not None:
             raise TypeError("A formula takes its data once: as the second argument, or as data=.")
         reading = Reading(

@@ -214,7 +214,7 @@ class _Sizer:
             problem = Problem.of(training, self.variables)
             rankings = search(problem, folds * len(assignments) + 1 - len(errors))
             squares = [
-                _residuals(task, training, problem.columns(r.models[0].variables))[held_out] ** 2
+                residuals_from(task, training, problem.columns(r.models[0].variables))[held_out] ** 2
                 for r in rankings
             ]
             errors.append(np.array(squares) @ share[held_out] / share[held_out].sum())
@@ -288,7 +288,7 @@ class _Sizer:
         return notes
 
 
-def _residuals(task: Task, training: Task, columns: Any) -> Floats:
+def residuals_from(task: Task, training: Task, columns: Any) -> Floats:
     """In every row of `task`, what least squares on the training rows leaves."""
     coef, intercept = Basis.of(training.within, training.x.take(columns)).regress(
         training.y, len(columns)

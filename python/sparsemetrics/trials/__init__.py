@@ -1,0 +1,1 @@
+"""Planning a randomised trial: its power, and which covariates are worth measuring."""
