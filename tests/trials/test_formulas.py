@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from statsmodels.stats.power import TTestIndPower
 
 import sparsemetrics as spm
@@ -19,7 +19,11 @@ def test_statsmodels_agrees(n, treated, alpha, power, sides):
     theirs["alternative"] = "two-sided" if sides == 2 else "larger"
     effect = spm.mde(n, power=power, **ours)
     gap = 0.2 / (n - 2)
-    assert effect == pytest.approx(TTestIndPower().solve_power(power=power, **theirs), rel=gap)
+    # Its own solver stops within 1e-5, which is coarser than the gap in a large trial.
+    exact = optimize.brentq(
+        lambda size: TTestIndPower().power(size, **theirs) - power, 0.9 * effect, 1.1 * effect
+    )
+    assert effect == pytest.approx(exact, rel=gap)
     assert spm.power(effect, n, **ours) == pytest.approx(
         TTestIndPower().power(effect, **theirs), abs=gap
     )

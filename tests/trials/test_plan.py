@@ -128,6 +128,12 @@ def test_modules_that_the_budget_cannot_bear_are_given_up():
     assert np.isnan(found.alternatives.mde["everything"])
 
 
+def test_a_pilot_too_small_for_its_columns_gets_a_warning():
+    with pytest.warns(spm.SparsemetricsWarning, match="probably buys noise"):
+        found = plan(pilot(0, 10, np.ones(22)), modules=None, costs=0.1)
+    assert found.r2 < found.r2_in
+
+
 def test_the_result():
     found = plan(pilot(0, 3000), modules={"<b>": MODULES["a"]})
     assert len(stored := pickle.dumps(found)) < 3000
@@ -162,6 +168,7 @@ def test_the_result():
         ({"modules": {"a": 1}}, "must be a pair"),
         ({"modules": {"x0": (1, "x0")}, "costs": {"x0": 1}}, "priced twice"),
         ({"modules": None}, "Say what covariates cost"),
+        ({"modules": {}}, "are empty"),
         ({"costs": [1, 2]}, "costs takes a mapping"),
         ({"cluster_cost": 100}, "needs icc"),
         ({"icc": 0.1}, "needs cluster_cost"),

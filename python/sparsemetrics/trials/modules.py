@@ -64,6 +64,8 @@ def read(
             "or costs={'column': cost}, or costs= one number for each."
         )
     listed = _listed(modules, costs if flat is None else None)
+    if not listed and flat is None:
+        raise ValueError("modules and costs are empty. To plan without covariates, use mde().")
     keep = as_list(options.keep)
     kept_items = [item for item in keep if not (isinstance(item, str) and item in listed)]
     terms = None

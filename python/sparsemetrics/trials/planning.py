@@ -179,8 +179,8 @@ def _require_trial(nothing: Option) -> None:
         )
     if nothing.size is None:
         raise ValueError(
-            f"budget={brief.budget:,.10g} is too small for any trial: the smallest, with two in each "
-            "arm and a degree of freedom, "
+            f"budget={brief.budget:,.10g} is too small for any trial: the smallest, with two in "
+            "each arm and a degree of freedom, "
             f"costs {brief.least_cost(nothing.design):,.10g}."
         )
 
@@ -199,6 +199,13 @@ def _search_notes(searcher: Searcher, winner: Found, best: Option, seconds: floa
             warn(
                 f"The budget allows no trial with the best modules ({listing(best.modules)}). The "
                 "plan is the best on the frontier that it does allow, and is not proved optimal."
+            )
+        )
+    if winner.crowded:
+        notes.append(
+            warn(
+                "The plan measures as many columns as so small a pilot is allowed to choose, and "
+                "probably buys noise. Offer fewer modules."
             )
         )
     stopped, remedy = f"stopped at time_limit={seconds:g}", "Raise it, or offer fewer modules."

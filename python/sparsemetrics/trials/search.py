@@ -60,6 +60,8 @@ class Found(NamedTuple):
     variance: float
     cost: float
     proved: bool
+    #: Whether the rows are so few that the modules may fit by their number alone.
+    crowded: bool = False
 
     def objective(self, pricing: Pricing) -> float:
         return self.variance * pricing.price(self.cost)
@@ -104,7 +106,9 @@ class Searcher:
         model = ranking.models[0]
         self.proved &= ranking.proved
         variance = float(slope[model.rank] * model.rss + pricing.floor)
-        return Found(tuple(model.variables), variance, menu.cost(model.variables), ranking.proved)
+        crowded = len(slope) - 1 < problem.width and model.rank >= len(slope) - 1
+        chosen = tuple(model.variables)
+        return Found(chosen, variance, menu.cost(chosen), ranking.proved, crowded)
 
     def frontier(self, floor: float) -> list[tuple[Found, Pricing]]:
         """Each choice that is best at some cost of a unit, with such a cost, the cheapest first.
