@@ -214,7 +214,8 @@ class _Sizer:
             problem = Problem.of(training, self.variables)
             rankings = search(problem, folds * len(assignments) + 1 - len(errors))
             squares = [
-                residuals_from(task, training, problem.columns(r.models[0].variables))[held_out] ** 2
+                residuals_from(task, training, problem.columns(r.models[0].variables))[held_out]
+                ** 2
                 for r in rankings
             ]
             errors.append(np.array(squares) @ share[held_out] / share[held_out].sum())
