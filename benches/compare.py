@@ -53,7 +53,7 @@ def write(folder: Path, inputs: dict[str, Any], options: dict[str, Any]) -> None
         if isinstance(value, np.ndarray):
             np.save(folder / name, value)
             value.T.tofile(folder / f"{name}.bin")
-        elif sparse.issparse(value):
+        elif isinstance(value, sparse.csc_array):
             sparse.save_npz(folder / name, value)
             io.mmwrite(folder / f"{name}.mtx", value)
         else:

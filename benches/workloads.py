@@ -88,7 +88,7 @@ def weak_effects() -> Arrays:
 
 
 def confounded(n: int, p: int) -> Arrays:
-    """Toeplitz correlation 0.5, coefficients falling as 1/j^2, and R-squared 0.5 in both equations."""
+    """Toeplitz correlation 0.5, coefficients 1/j^2, and R-squared 0.5 in both equations."""
     rng = np.random.default_rng(0)
     lags = np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
     x = rng.standard_normal((n, p)) @ np.linalg.cholesky(0.5**lags).T

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 #: Work that ends within this many seconds never shows a bar.
 PATIENCE = 2.0
@@ -19,7 +20,8 @@ def watched() -> bool:
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with the share of the work that is done."""
-    start, bars = time.monotonic(), []
+    start = time.monotonic()
+    bars: list[Any] = []
 
     def show(share: float) -> None:
         if not bars and time.monotonic() - start > PATIENCE and watched():

@@ -169,7 +169,8 @@ def _units(task: Task) -> tuple[NDArray[np.uint32], Floats]:
     sizes = np.bincount(units)
     if len(sizes) < (4 if cluster is None else 2):
         raise ValueError(
-            f"The data have only {count(len(sizes), 'row' if cluster is None else 'cluster')}, too few for half-samples."
+            f"The data have only {count(len(sizes), 'row' if cluster is None else 'cluster')}, "
+            "too few for half-samples."
         )
     if not task.objective.logit:
         return units.astype(np.uint32), np.zeros(len(sizes))
@@ -179,7 +180,8 @@ def _units(task: Task) -> tuple[NDArray[np.uint32], Floats]:
     if np.count_nonzero(rare) < 2 or np.count_nonzero(rare < 1) < 2 + len(sizes) % 2:
         raise ValueError(
             f"The classes have {len(units) - ones:,} and {ones:,} rows"
-            f"{'' if cluster is None else f' in {cluster.count:,} clusters'}, too few for both to be in every half-sample."
+            f"{'' if cluster is None else f' in {cluster.count:,} clusters'}, "
+            "too few for both to be in every half-sample."
         )
     return units.astype(np.uint32), -rare
 
@@ -229,7 +231,7 @@ def _held_back(task: Task, fit: StabilityFit, bounds: Bounds, q: int) -> list[st
     )
     return [
         warn(
-            f"q={q} holds the selection back: {len(clear)} columns stand clear of the noise, and these "
-            f"were left out: {listing(left_out)}. {remedy} would make room for them."
+            f"q={q} holds the selection back: {len(clear)} columns stand clear of the noise, "
+            f"and these were left out: {listing(left_out)}. {remedy} would make room for them."
         )
     ]

@@ -77,10 +77,14 @@ class Bounds:
         settings = f"q={q:.4g} of {self.p:,} columns and threshold={threshold:g}"
         if math.isinf(bound):
             return (
-                f"With {settings}, assumption={self.assumption!r} gives no bound. It needs a threshold "
+                f"With {settings}, assumption={self.assumption!r} gives no bound. "
+                "It needs a threshold "
                 + ("above q/p." if self.assumption == "r-concave" else "clearly above 0.5.")
             )
-        return f"A bound of {pfer:g} is not attainable: with {settings}, the attainable one is {rounded_up(bound):g}."
+        return (
+            f"A bound of {pfer:g} is not attainable: with {settings}, "
+            f"the attainable one is {rounded_up(bound):g}."
+        )
 
 
 def rounded_up(value: float) -> float:
@@ -91,7 +95,7 @@ def rounded_up(value: float) -> float:
 
 @functools.lru_cache(maxsize=1024)
 def _largest_tail(share: float, votes: int, trials: int, r: float) -> float:
-    """The largest chance of `votes` or more among r-concave laws on 0..trials with mean `share` of that."""
+    """The largest chance of `votes` or more, for r-concave votes with mean `share * trials`."""
     mean = share * trials
     first = math.ceil(2 * mean) + 1
     if votes < first or first >= trials:

@@ -92,11 +92,13 @@ class StabilityFit(Result):
             [term, f"{probability:.2f}", "stable" * chosen] for term, probability, chosen in leading
         ]
         parts: list[str | Table] = [
-            f"Expected false selections: at most {self.bound:.3g}, with threshold {self.threshold:.3g} and "
-            f"q = {self.q:.3g} on {len(self.sizes):,} half-samples. {self.layout.describe()}",
+            f"Expected false selections: at most {self.bound:.3g}, with threshold "
+            f"{self.threshold:.3g} and q = {self.q:.3g} on {len(self.sizes):,} half-samples. "
+            + self.layout.describe(),
             Table(["", "probability", ""], rows),
-            "The bound assumes that the noise columns are exchangeable: each is equally likely to be "
-            f"selected. A proxy of a true signal breaks that, and may be selected as well.{_SHAPES[self.assumption]}",
+            "The bound assumes that the noise columns are exchangeable: each is equally likely to "
+            "be selected. A proxy of a true signal breaks that, and may be selected as well."
+            + _SHAPES[self.assumption],
         ]
         return summarize(self._title(), parts, self.notes)
 

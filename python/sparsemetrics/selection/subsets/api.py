@@ -84,9 +84,9 @@ def best_subset(
     if not fit.optimal:
         fit.notes.append(
             warn(
-                f"The search stopped at time_limit={time_limit:g}, so the result is the best found and is "
-                f"not proved: another model may be up to {fit.gap:.2%} better. Raise time_limit, lower "
-                "max_size, or pass all_sizes=False."
+                f"The search stopped at time_limit={time_limit:g}, so the result is the best found "
+                f"and is not proved: another model may be up to {fit.gap:.2%} better. Raise "
+                "time_limit, lower max_size, or pass all_sizes=False."
             )
         )
     return fit
@@ -120,8 +120,8 @@ def stepwise(
     if sizer.problem.width > sizer.problem.df:
         if not forward:
             raise ValueError(
-                f"Backward selection starts from all {sizer.problem.width:,} columns, but the rows can "
-                f'fit only {sizer.problem.df:,}. Use direction="forward".'
+                f"Backward selection starts from all {sizer.problem.width:,} columns, but the "
+                f'rows can fit only {sizer.problem.df:,}. Use direction="forward".'
             )
         if max_size is None:
             sizer.most = min(sizer.most, sizer.criteria.cap)
@@ -159,7 +159,7 @@ class _Sizer:
             self.most = min(integer("max_size", max_size), len(self.variables))
 
     def choose(self, search: Search) -> SubsetFit:
-        curve, in_folds = None, []
+        curve, in_folds = None, list[Ranking]()
         if isinstance(self.rule, CV):
             curve, in_folds = self._cross_validate(self.rule, search)
         rankings = search(self.problem, 1)
@@ -208,7 +208,7 @@ class _Sizer:
     ) -> tuple[tuple[Floats, Floats], list[Ranking]]:
         """The whole search is repeated on each training set."""
         task, (assignments, folds) = self.task, split(self.task, rule)
-        errors, found, share = [], [], task.within.share
+        errors, found, share = list[Floats](), [], task.within.share
         for held_out in (assignment == fold for assignment in assignments for fold in range(folds)):
             training = task.take(np.flatnonzero(~held_out))
             problem = Problem.of(training, self.variables)
@@ -282,8 +282,8 @@ class _Sizer:
         ):
             notes.append(
                 warn(
-                    f"{LABELS[self.rule]} chose the largest model that it is allowed with so few rows "
-                    f'({model.rank} columns), and may overfit. Try criterion="ebic" or "cv".'
+                    f"{LABELS[self.rule]} chose the largest model that it is allowed with so few "
+                    f'rows ({model.rank} columns), and may overfit. Try criterion="ebic" or "cv".'
                 )
             )
         return notes

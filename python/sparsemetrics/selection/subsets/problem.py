@@ -89,7 +89,8 @@ class Problem:
         base = task.absorbed + (0 if controls is None else len(controls.kept))
         if within.rows - base < 1:
             raise ValueError(
-                f"There are too few rows: {within.rows:,} for {count(base, 'coefficient')} that are always in the model."
+                f"There are too few rows: {within.rows:,} for {count(base, 'coefficient')} "
+                "that are always in the model."
             )
         ends = list(itertools.accumulate(map(len, members)))
         search = _Search(
@@ -166,14 +167,14 @@ class Problem:
 
 
 def ranking_weights(criteria: Criteria, name: str, most: int) -> tuple[Floats, Floats]:
-    """By rank up to `most`, a slope and an offset with which RSS orders models as the criterion does."""
+    """By rank up to `most`, the slope and offset on RSS that order models as a criterion does."""
     total, k = criteria.total or 1.0, criteria.base + np.arange(most + 1)
     at_total = criteria.loss(name, total, k)
     with np.errstate(over="ignore", invalid="ignore"):
         if name not in ("cp", "adjr2"):
             return np.exp((at_total - at_total[0]) / criteria.n), np.zeros(len(k))
         slope = np.maximum.accumulate((criteria.loss(name, 2 * total, k) - at_total) / total)
-        return slope, 2.0 * k if name == "cp" else np.zeros(len(k))
+        return slope, k.astype(np.float64) * (2 if name == "cp" else 0)
 
 
 def _without_base_level(task: Task, columns: list[int]) -> list[int]:

@@ -61,7 +61,7 @@ class SubsetFit(LinearFit):
         return [self.layout.names[j] for j in columns]
 
     def scores(self) -> pd.DataFrame:
-        """By size: the RSS, the R-squared (net of what is always in the model) and every criterion."""
+        """By size: the RSS, the R-squared net of what is always in, and every criterion."""
         return table(
             self._scores([ranking.models[0] for ranking in self.rankings.values()])
             | self._held_out(),
