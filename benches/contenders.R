@@ -19,6 +19,9 @@ calls <- list(
                      standardize = FALSE)
     }
   },
+  fit = function() {
+    function() glmnet::glmnet(X, y, option$family, lambda = lambdas[length(lambdas)])
+  },
   validation = function() function() glmnet::cv.glmnet(X, y, lambda = lambdas, nfolds = 10),
   subsets = function() function() leaps::regsubsets(X, y, nvmax = ncol(X), really.big = TRUE),
   stability = function() {

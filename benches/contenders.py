@@ -62,6 +62,39 @@ def path_coefficients(tool: str, result: Any, y: Any, lambdas: Any) -> Any:
     return np.column_stack([np.full(len(lambdas), y.mean()), slopes])
 
 
+def fit(tool: str, X: Any, y: Any, lambdas: Any, family: str, form: str, **_: Any) -> Call:
+    """One penalty, the last, through the interface that `form` names."""
+    penalty = float(lambdas[-1])
+    if tool == "sklearn":
+        from sklearn.linear_model import Lasso
+
+        x = np.asfortranarray(X)
+        return lambda: Lasso(penalty).fit(x, y)
+    import pandas as pd
+
+    import sparsemetrics as spm
+
+    frame = pd.DataFrame(X, columns=[f"v{j}" for j in range(X.shape[1])])
+    if form == "scikit-learn":
+        from sparsemetrics.sklearn import Lasso as Adapter
+
+        return lambda: Adapter(penalty=penalty).fit(X, y)
+    if form == "polars":
+        import polars
+
+        inputs = polars.from_pandas(frame), y
+    else:
+        forms = {
+            "C order": lambda: (X, y),
+            "Fortran order": lambda: (np.asfortranarray(X), y),
+            "float32": lambda: (X.astype(np.float32), y),
+            "pandas": lambda: (frame, y),
+            "formula": lambda: ("y ~ .", frame.assign(y=y)),
+        }
+        inputs = forms[form]()
+    return lambda: spm.lasso(inputs[0], inputs[1], penalty, family=family)
+
+
 def validation(tool: str, X: Any, y: Any, lambdas: Any, **_: Any) -> Call:
     if tool == "ours":
         import sparsemetrics as spm

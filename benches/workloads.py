@@ -140,6 +140,14 @@ def logit(name: str, make: Callable[[], Arrays], share: float) -> Workload:
     return path(f"logit {name}", make, share, 2, family="binomial")
 
 
+def fit(n: int, p: int, rho: float, share: float, form: str, family: str = "gaussian") -> Workload:
+    logit = family == "binomial"
+    name = f"one {'logit ' * logit}fit: {n:,} x {p:,}, rho {rho}, {form}"
+    options = {"share": share, "l1_ratio": 1.0, "family": family, "form": form}
+    make = partial(simulated, n, p, rho, min(p, 20), logit=logit)
+    return Workload(name, "fit", make, ("glmnet",) if logit else ("glmnet", "sklearn"), 2, options)
+
+
 def validation(
     name: str,
     make: Callable[[], Arrays],
@@ -212,6 +220,16 @@ WORKLOADS = [
         partial(scattered, 20_000, 20_000, 0.003, 100, logit=True),
         1e-1,
     ),
+    fit(50, 5, 0.3, 0.05, "C order"),
+    fit(50, 5, 0.3, 0.05, "formula"),
+    fit(500, 50, 0.5, 0.05, "scikit-learn"),
+    fit(500, 50, 0.5, 0.05, "pandas"),
+    fit(20_000, 100, 0.9, 0.05, "polars"),
+    fit(20_000, 100, 0, 0.05, "formula"),
+    fit(1000, 1000, 0.5, 0.005, "Fortran order"),
+    fit(200, 10_000, 0.7, 0.05, "pandas"),
+    fit(1_000_000, 10, 0.3, 0.05, "float32"),
+    fit(20_000, 100, 0.5, 0.1, "C order", "binomial"),
     validation("tiny", TINY, 1e-3, 25),
     validation("tall", TALL, 1e-3, 40),
     validation("square", SQUARE, 1e-3, 8),

@@ -131,4 +131,10 @@ def fit_notes(task: Task, fits: Fits, l1_ratio: float) -> list[str]:
     flat = [
         "The outcome is constant, or explained by the unpenalised terms, so nothing is selected."
     ]
-    return (flat if fits.null_deviance == 0 else []) + column_notes(task.x, fits.columns, l1_ratio)
+    notes = flat if fits.null_deviance == 0 else []
+    if (worst := fits.kkt.max()) > 1e-7:
+        notes.append(
+            f"Rounding error leaves a KKT violation of up to {worst:.0e} of lambda, which is tiny "
+            "for these columns. Coefficients of nearly dependent columns are then uncertain."
+        )
+    return notes + column_notes(task.x, fits.columns, l1_ratio)

@@ -48,6 +48,9 @@ pub struct Fitter<'a> {
     /// What the objective multiplies the squared L2 norm by, apart from λ / 2.
     pub(super) ridge_unit: f64,
     pub spectrum: Option<Spectrum>,
+    /// Below this λ the support may be nearly as large as the rows allow, and hard to find afresh.
+    /// It falls with the levels that have been solved.
+    crowded_below: f64,
 }
 
 impl<'a> Fitter<'a> {
@@ -89,8 +92,20 @@ impl<'a> Fitter<'a> {
         if let Some((top, bottom)) = spectrum.as_ref().and_then(Spectrum::range) {
             (lambda_max, ratio) = (top, bottom / top);
         }
+        let crowded_below =
+            if 2 * penalty.len() > rows && net.l1_ratio > 0.0 { 0.04 * lambda_max } else { 0.0 };
         let ridge_unit = net.ridge_unit(&*problem);
-        Ok(Self { problem, penalty, twins, null, lambda_max, ratio, ridge_unit, spectrum })
+        Ok(Self {
+            problem,
+            penalty,
+            twins,
+            null,
+            lambda_max,
+            ratio,
+            ridge_unit,
+            spectrum,
+            crowded_below,
+        })
     }
 
     pub fn lambdas(&self, grid: Grid) -> Vec<f64> {
@@ -107,7 +122,7 @@ impl<'a> Fitter<'a> {
     pub fn solve(&mut self, lambdas: &[f64]) -> Result<Vec<Solution>> {
         let positive = &lambdas[..lambdas.partition_point(|&lambda| lambda > 0.0)];
         let mut solutions = match &self.spectrum {
-            None => self.problem.follow(&self.penalty, positive)?,
+            None => self.follow(positive)?,
             Some(spectrum) => {
                 let quick = spectrum.solve(&*self.problem, &self.penalty, positive)?;
                 let mut slow =
@@ -125,6 +140,24 @@ impl<'a> Fitter<'a> {
             solutions.resize(lambdas.len(), self.problem.follow(&free, &[0.0])?.remove(0));
         }
         Ok(solutions)
+    }
+
+    /// Follows positive `lambdas`, with stepping stones across any long drop into a crowded fit.
+    fn follow(&mut self, lambdas: &[f64]) -> Result<Vec<Solution>> {
+        const STONE: f64 = 0.7;
+        let (mut levels, mut asked) = (Vec::new(), Vec::new());
+        for &lambda in lambdas {
+            while STONE * STONE * self.crowded_below > lambda.max(1e-12 * self.lambda_max) {
+                self.crowded_below *= STONE;
+                levels.push(self.crowded_below);
+                asked.push(false);
+            }
+            self.crowded_below = self.crowded_below.min(lambda);
+            levels.push(lambda);
+            asked.push(true);
+        }
+        let solutions = self.problem.follow(&self.penalty, &levels)?.into_iter().zip(asked);
+        Ok(solutions.filter_map(|(solution, asked)| asked.then_some(solution)).collect())
     }
 
     /// Solves at `lambdas` in turn, up to the first solution that `accept` turns down.
