@@ -1,5 +1,7 @@
 """Exact, fast variable selection, and inference after it."""
 
+from typing import TYPE_CHECKING
+
 from ._core import VERSION as __version__
 from .data.checks import SparsemetricsWarning
 from .effects.api import compare_iv, double_selection, iv, lasso_iv, ols
@@ -13,11 +15,28 @@ from .selection.stability.api import stability_selection
 from .selection.stability.result import StabilityFit
 from .selection.subsets.api import best_subset, stepwise
 from .selection.subsets.result import SubsetFit
+from .simulation import designs
+from .simulation.api import simulate
+from .simulation.designs import Draw
+
+if TYPE_CHECKING:
+    from .simulation.result import Simulation
+else:
+
+    def __getattr__(name: str) -> type:
+        # A simulation is a pandas frame, and pandas loads only when it is needed.
+        if name == "Simulation":
+            from .simulation.result import Simulation
+
+            return Simulation
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __all__ = [
     "CV",
     "Budget",
     "ConfidenceSet",
+    "Draw",
     "Effect",
     "Effects",
     "IVEffect",
@@ -25,12 +44,14 @@ __all__ = [
     "Path",
     "PenalizedFit",
     "Plugin",
+    "Simulation",
     "SparsemetricsWarning",
     "StabilityFit",
     "SubsetFit",
     "__version__",
     "best_subset",
     "compare_iv",
+    "designs",
     "double_selection",
     "elastic_net",
     "iv",
@@ -39,6 +60,7 @@ __all__ = [
     "lasso_path",
     "ols",
     "ridge",
+    "simulate",
     "stability_selection",
     "stepwise",
 ]

@@ -7,12 +7,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from .data.checks import WORKER
+
 #: Work that ends within this many seconds never shows a bar.
 PATIENCE = 2.0
 
 
 def watched() -> bool:
-    """Whether output goes to a terminal or a notebook."""
+    """Whether output goes to a terminal or a notebook. A simulation has one bar for all its fits."""
+    if WORKER.get() is not None:
+        return False
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 

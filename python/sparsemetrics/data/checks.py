@@ -9,7 +9,8 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, ParamSpec, TypeVar
+from contextvars import ContextVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -25,8 +26,23 @@ class SparsemetricsWarning(UserWarning):
     """The call worked, but the result needs care."""
 
 
+class Worker(NamedTuple):
+    """What a simulation asks of the fits inside it."""
+
+    #: What `threads=None` means, so that workers share the cores.
+    threads: int
+    #: Where warnings go, since catching them is not safe among threads.
+    warnings: list[str]
+
+
+WORKER: ContextVar[Worker | None] = ContextVar("worker", default=None)
+
+
 def warn(message: str) -> str:
     """Warn at the line of the user's call, and return the message for the result's notes."""
+    if (worker := WORKER.get()) is not None:
+        worker.warnings.append(message)
+        return message
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
@@ -102,7 +118,9 @@ def flag(name: str, value: object) -> bool:
 
 def thread_count(threads: int | None) -> int:
     """The count for the core, in which zero means every core."""
-    return 0 if threads is None else integer("threads", threads, 1, 1024)
+    if threads is not None:
+        return integer("threads", threads, 1, 1024)
+    return 0 if (worker := WORKER.get()) is None else worker.threads
 
 
 def check_size(what: str, rows: int, cols: int, remedy: str) -> None:

@@ -1,0 +1,1 @@
+"""Monte Carlo studies: replications, their checkpoint, their summary, and ready-made designs."""
