@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from ._core import VERSION as __version__
 from .data.checks import SparsemetricsWarning
+from .data.moments import Moments
 from .effects.api import compare_iv, double_selection, iv, lasso_iv, ols
 from .effects.results import Effect, Effects, IVEffect
 from .effects.weak import ConfidenceSet
@@ -41,6 +42,7 @@ __all__ = [
     "Effects",
     "IVEffect",
     "LinearFit",
+    "Moments",
     "Path",
     "PenalizedFit",
     "Plugin",

@@ -14,7 +14,7 @@ PATIENCE = 2.0
 
 
 def watched() -> bool:
-    """Whether output goes to a terminal or a notebook. A simulation has one bar for all its fits."""
+    """Whether output goes to a terminal or a notebook. A simulation has a single bar."""
     if WORKER.get() is not None:
         return False
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -62,10 +62,12 @@ class Sample:
     notes: tuple[str, ...] = ()
     #: The argument that each role came from, where arrays were passed.
     arguments: dict[str, str] = field(default_factory=dict)
+    #: Where the rows stand in for `Moments`, how many rows of the data each accounts for.
+    counts: Floats | None = None
 
     @property
     def nobs(self) -> int:
-        return len(self.weights)
+        return len(self.weights) if self.counts is None else round(self.counts.sum())
 
     def take(self, rows: Indices) -> Sample:
         """The given rows, which are in increasing order."""

@@ -25,7 +25,7 @@ def adapt(task: Task) -> Task:
     first = replace(task, y=task.y / (spread or 1.0)).changed(
         factors=even, l1_ratio=0.0, standardize=True
     )
-    ridge = first.path(Grid(np.array([max(task.penalized, 1) / (4 * task.within.rows)])))
+    ridge = first.path(Grid(np.array([max(task.penalized, 1) / (4 * task.nobs)])))
     sizes = np.zeros(len(factors))
     sizes[ridge.support] = np.abs(ridge.values[0]) * (
         ridge.columns.sd if task.objective.standardize else 1

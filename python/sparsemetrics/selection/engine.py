@@ -104,6 +104,16 @@ class Task:
     seed: int = 0
     #: Folds that the user gave.
     folds: Factor | None = None
+    #: As in `Sample`.
+    counts: Floats | None = None
+
+    @property
+    def nobs(self) -> int:
+        return self.within.rows if self.counts is None else round(self.counts.sum())
+
+    def require_rows(self, what: str, remedy: str) -> None:
+        if self.counts is not None:
+            raise ValueError(f"{what} needs the rows, which Moments do not keep. {remedy}")
 
     @property
     def data(self) -> Any:
@@ -143,6 +153,7 @@ class Task:
             clusters,
             self.seed,
             folds,
+            None if self.counts is None else self.counts[rows],
         )
 
     def path(self, grid: Grid, *, max_size: int | None = None, refit: bool = False) -> Fits:

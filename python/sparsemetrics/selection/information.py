@@ -29,7 +29,7 @@ class CriterionCurve:
 
 
 def by_criterion(task: Task, name: str) -> Choice:
-    n, objective = task.within.rows, task.objective
+    n, objective = task.nobs, task.objective
     kept = int(np.count_nonzero(objective.factors == 0))
     variance = full_variance(task) if name == "cp" and not objective.logit else math.nan
     shape = Criteria(n, task.penalized, 1.0, task.absorbed + kept, variance, objective.logit)
@@ -65,7 +65,7 @@ def by_criterion(task: Task, name: str) -> Choice:
 def full_variance(task: Task) -> float:
     """The error variance of least squares on every column, or NaN if no residual is left."""
     columns = np.flatnonzero(task.objective.factors < np.inf)
-    n = task.within.rows
+    n = task.nobs
     if len(columns) + task.absorbed >= n:
         return math.nan
     basis = Basis.of(task.within, task.x if len(columns) == task.x.width else task.x.take(columns))

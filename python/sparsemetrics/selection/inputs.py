@@ -13,6 +13,7 @@ from ..data.block import Block, Floats, as_list
 from ..data.checks import choice, flag, integer, listing, thread_count
 from ..data.frame import pandas_index
 from ..data.model import Model, Reading
+from ..data.moments import Moments
 from ..data.sample import Sample, from_arrays
 from .engine import Columns, Fits, Objective, Task
 
@@ -58,6 +59,9 @@ def load(
                 "A logit cannot absorb fixed effects. "
                 "Add them as C(...) terms, and name those in keep=."
             )
+    elif isinstance(X, Moments):
+        _check_moments(y, options, folds, logit=logit)
+        sample = X.sample(intercept)
     else:
         if options.data is not None or options.missing != "error":
             raise TypeError("data= and missing= go with a formula, such as 'y ~ .'.")
@@ -81,9 +85,31 @@ def load(
     )
     outcome = np.ascontiguousarray(sample.outcomes.dense()[:, 0])
     within = Within.of(sample, thread_count(options.threads))
+    seed = integer("seed", options.seed)
     return sample, Task(
-        x, outcome, within, objective, sample.clusters, integer("seed", options.seed), sample.folds
+        x, outcome, within, objective, sample.clusters, seed, sample.folds, sample.counts
     )
+
+
+def _check_moments(y: Any, options: Options, folds: Any, *, logit: bool) -> None:
+    if y is not None or options.data is not None:
+        raise TypeError(
+            "Moments hold their own outcome, so they take no y or data. "
+            'Name the other arguments, as in penalty="bic".'
+        )
+    if logit:
+        raise ValueError("A logit needs the rows, which Moments do not keep. Pass (X, y).")
+    settled = {
+        "weights": options.weights is not None,
+        "cluster": options.cluster is not None,
+        "folds": folds is not None,
+        "missing": options.missing != "error",
+    }
+    for name in filter(settled.get, settled):
+        remedy = "a folds column that keeps clusters whole" if name == "cluster" else f"{name}="
+        raise ValueError(
+            f"{name}= needs the rows, which Moments do not keep. Give Moments.from_frames {remedy}."
+        )
 
 
 def _factors(given: Any, x: Block) -> Floats:

@@ -44,8 +44,13 @@ def plugin_choices(
     task: Task, rule: Plugin, more: Sequence[Floats] = (), controls: Basis | None = None
 ) -> list[Choice]:
     """The lasso of the task's outcome and of each of `more`, after partialling out `controls`."""
-    n, objective = task.within.rows, task.objective
+    n, objective = task.nobs, task.objective
     loadings = rule.loadings or ("cluster" if task.clusters else "heteroskedastic")
+    if loadings != "homoskedastic" or rule.x_dependent:
+        task.require_rows(
+            "A plug-in penalty with robust loadings or a simulated level",
+            'Use Plugin(loadings="homoskedastic"), "cv" or a criterion.',
+        )
     cluster = coarsest(task.clusters) if loadings == "cluster" else None
     if loadings == "cluster" and cluster is None:
         raise ValueError('loadings="cluster" needs cluster=.')

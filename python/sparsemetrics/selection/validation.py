@@ -64,6 +64,7 @@ def by_validation(task: Task, rule: CV, adaptive: bool) -> Choice:
         raise ValueError('score="auc" needs family="binomial".')
     if rule.post and objective.l1_ratio == 0:
         raise ValueError("A ridge selects nothing, so CV(post=True) has no refit to score.")
+    _check_moments(task, rule)
     sign = -1 if score == "auc" else 1
     full = adapt(task) if adaptive else task
     closed_form = (
@@ -118,6 +119,7 @@ def split(task: Task, rule: CV, *, both_held_out: bool = False) -> tuple[list[As
     """The fold of every row in each repeat, and how many folds there are."""
     rows, cluster = task.within.rows, coarsest(task.clusters)
     classes = task.y if task.objective.logit else None
+    _check_moments(task, rule)
     if task.folds is not None:
         assignments, count = [task.folds.codes], task.folds.count
     else:
@@ -131,6 +133,17 @@ def split(task: Task, rule: CV, *, both_held_out: bool = False) -> tuple[list[As
     for assignment in assignments:
         check_folds(assignment, count, classes, both_held_out=both_held_out)
     return assignments, count
+
+
+def _check_moments(task: Task, rule: CV) -> None:
+    """Moments come with their folds, which a rule may not contradict."""
+    if task.counts is None or task.folds is None:
+        return
+    if rule.leaves_one_out or rule.repeats > 1 or rule.folds not in (CV.folds, task.folds.count):
+        task.require_rows(
+            f"Any split but their own {task.folds.count} folds",
+            "Set folds= in Moments.from_frames.",
+        )
 
 
 def pool(scores: Floats, shares: Floats) -> tuple[Floats, Floats]:

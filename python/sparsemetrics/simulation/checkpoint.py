@@ -88,7 +88,7 @@ class Checkpoint:
         return {name: table[name].to_numpy() for name in COLUMNS}
 
     def confirm(self, stored: Rows, again: Rows) -> None:
-        """Functions cannot be compared, since they read globals and files, but their results can."""
+        """Functions cannot be compared, as they read globals and files, but results can."""
         for name in self._run["estimators"]:
             old = take(stored, (stored["estimator"] == name) & np.equal(stored["error"], None))
             same = (again["estimator"] == name) & np.isin(again["replication"], old["replication"])

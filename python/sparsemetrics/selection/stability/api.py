@@ -100,6 +100,7 @@ def stability_selection(
     threshold = None if threshold is None else number("threshold", threshold, 1e-9, 1)
     weakness = number("weakness", weakness, 1e-3, 1)
     sample, task = load(X, y, options, number("l1_ratio", l1_ratio, 1e-3, 1))
+    task.require_rows("Stability selection", "Pass (X, y).")
     units, strata = _units(task)
 
     with sample.explained():

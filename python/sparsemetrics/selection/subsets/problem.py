@@ -87,9 +87,9 @@ class Problem:
 
         (columns, noise), (y, y_noise) = reduced(x.dense()), reduced(task.y[:, None])
         base = task.absorbed + (0 if controls is None else len(controls.kept))
-        if within.rows - base < 1:
+        if task.nobs - base < 1:
             raise ValueError(
-                f"There are too few rows: {within.rows:,} for {count(base, 'coefficient')} that are always in the model."
+                f"There are too few rows: {task.nobs:,} for {count(base, 'coefficient')} that are always in the model."
             )
         ends = list(itertools.accumulate(map(len, members)))
         search = _Search(
@@ -97,11 +97,11 @@ class Problem:
             np.ascontiguousarray(y[:, 0]),
             noise,
             float(y_noise[0]),
-            within.rows - base,
+            task.nobs - base,
             ends,
             threads=within.threads,
         )
-        return Problem(within.rows, kept.tolist(), base, list(variables), members, search)
+        return Problem(task.nobs, kept.tolist(), base, list(variables), members, search)
 
     @property
     def df(self) -> int:
