@@ -15,12 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .arrays import MOST_ROWS
-from .block import Block, Floats, as_list
+from .arrays import MOST_ROWS, as_block
+from .block import Block, Floats, as_list, table
 from .checks import check_size, choice, count, integer, listing, public, thread_count, warn
-from .encoder import Encoder
 from .factor import Factor
-from .formula import column_terms
 from .frame import Frame, is_frame
 from .rows import find_gaps
 from .sample import ROLES, Recipe, Sample
@@ -167,9 +165,12 @@ class Moments:
         parts = [fold.stand_ins() for fold in folds]
         sizes, values = np.array([len(part) for part in parts]), np.vstack(parts)
         codes = np.repeat(np.arange(len(folds), dtype=np.int32), sizes)
+        candidates, encoder = as_block(
+            table(dict(zip(self.names, values.T[:-1], strict=True))), "X", "x"
+        )
         blocks: dict[str, Any] = dict.fromkeys(ROLES, Block.empty(len(values))) | {
             "outcomes": Block(values[:, -1:], [self.outcome]),
-            "candidates": Block(np.ascontiguousarray(values[:, :-1]), self.names),
+            "candidates": candidates,
         }
         return Sample(
             **blocks,
@@ -177,7 +178,7 @@ class Moments:
             counts=([fold.rows for fold in folds] / sizes)[codes],
             intercept=intercept,
             folds=Factor("folds", codes, list(self.by_fold)),
-            recipe=Recipe(Encoder(column_terms(self.names, candidate=True))),
+            recipe=Recipe(encoder),
             notes=(*self._dropped(), *self._periodic()),
         )
 
