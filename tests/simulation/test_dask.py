@@ -13,12 +13,7 @@ import sparsemetrics as spm
 @pytest.fixture(scope="module")
 def _cluster():
     local = {"host": "127.0.0.1", "dashboard_address": None}
-    # Even with no dashboard, the scheduler serves health checks, by default on every interface.
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **local) as it,
-        Client(it),
-    ):
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster):
         yield
 
 
