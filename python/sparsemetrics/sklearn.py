@@ -23,7 +23,7 @@ try:
     from sklearn.feature_selection import SelectorMixin
     from sklearn.model_selection import check_cv
     from sklearn.utils.multiclass import check_classification_targets, type_of_target
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError("sparsemetrics.sklearn needs scikit-learn 1.6 or later.") from error
 
@@ -43,17 +43,20 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         """`groups` are clusters, which folds and half-samples keep whole."""
         options = self.get_params(deep=False)
         logit = is_classifier(self) or options.get("family") == "binomial"
-        X, y = validate_data(
-            self, X, y, accept_sparse=_SPARSE, y_numeric=not logit, ensure_min_samples=2
-        )
+        least = {"ensure_min_samples": 2, "ensure_min_features": 1 if self._rule else 2}
+        X, y = validate_data(self, X, y, accept_sparse=_SPARSE, y_numeric=not logit, **least)
         if is_classifier(self):
             y, options["family"] = self._encode(y), "binomial"
         options["seed"] = _seed(options.pop("random_state"))
         if self._rule is not None:
             rule = options[self._rule]
             options[self._rule] = self._folded(rule, options.pop("cv"), X, y, groups)
-            if isinstance(rule, str) and rule.lower() in CRITERIA and sample_weight is not None:
+            if isinstance(rule, str) and rule.lower() in CRITERIA:
                 X, y, sample_weight, groups = _repeated(X, y, sample_weight, groups)
+            if "all_sizes" in options and options["all_sizes"] is None:
+                options["all_sizes"] = isinstance(as_rule(rule), CV)
+        else:
+            X, y, sample_weight, groups = _sorted(*_repeated(X, y, sample_weight, groups))
         self.result_ = type(self)._function(
             X, y, weights=sample_weight, cluster=groups, **self._by_position(options)
         )
@@ -218,7 +221,10 @@ class LogisticLasso(ClassifierMixin, _Penalized):  # type: ignore[misc]
 
 
 class BestSubset(SelectorMixin, _Regressor):  # type: ignore[misc]
-    """`sparsemetrics.best_subset`, which both predicts and, as a step of a pipeline, selects."""
+    """`sparsemetrics.best_subset`, which both predicts and, as a step of a pipeline, selects.
+
+    all_sizes: by default only the winner is proved, except under cross-validation.
+    """
 
     _function, _rule = best_subset, "criterion"
 
@@ -229,7 +235,7 @@ class BestSubset(SelectorMixin, _Regressor):  # type: ignore[misc]
         max_size: int | None = None,
         keep: Any = None,
         time_limit: float | None = 60,
-        all_sizes: bool = True,
+        all_sizes: bool | None = None,
         cv: Any = None,
         intercept: bool = True,
         random_state: Any = 0,
@@ -284,12 +290,24 @@ def _seed(random_state: Any) -> Any:
 
 
 def _repeated(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, ...]:
-    """To scikit-learn a whole-number weight is that many rows, and a criterion counts rows."""
+    """To scikit-learn a whole-number weight is that many rows, which matters where rows count."""
+    if sample_weight is None:
+        return X, y, None, groups
     weights = as_vector(sample_weight, "sample_weight")
     check_weights(weights)
     if len(weights) != len(y) or (weights % 1).any():
         return X, y, weights, groups
     remedy = "divide sample_weight by its mean if it does not count rows"
     check_size("Repeating each row by its weight", int(weights.sum()), X.shape[1], remedy)
-    rows = np.repeat(np.arange(len(y)), weights.astype(np.intp))
-    return X[rows], y[rows], None, None if groups is None else np.asarray(groups)[rows]
+    return _take(np.repeat(np.arange(len(y)), weights.astype(np.intp)), X, y, None, groups)
+
+
+def _sorted(X: Any, y: Any, weights: Any, groups: Any) -> tuple[Any, ...]:
+    """The rows in an order of their own, since scikit-learn wants no result to depend on it."""
+    key = X @ np.random.default_rng(0).uniform(1, 2, X.shape[1])
+    return _take(np.lexsort((np.unique(y, return_inverse=True)[1], key)), X, y, weights, groups)
+
+
+def _take(rows: Any, X: Any, y: Any, *others: Any) -> tuple[Any, ...]:
+    check_consistent_length(y, *others)
+    return X[rows], y[rows], *(None if part is None else np.asarray(part)[rows] for part in others)
