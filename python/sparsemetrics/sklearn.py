@@ -53,17 +53,15 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             options[self._rule] = self._folded(rule, options.pop("cv"), X, y, groups)
             if isinstance(rule, str) and rule.lower() in CRITERIA:
                 X, y, sample_weight, groups = _repeated(X, y, sample_weight, groups)
-            if "all_sizes" in options and options["all_sizes"] is None:
-                options["all_sizes"] = isinstance(as_rule(rule), CV)
         else:
             X, y, sample_weight, groups = _sorted(*_repeated(X, y, sample_weight, groups))
         self.result_ = type(self)._function(
-            X, y, weights=sample_weight, cluster=groups, **self._by_position(options)
+            X, y, weights=sample_weight, cluster=groups, **self._settled(options, X)
         )
         self._finish()
         return self
 
-    def _by_position(self, options: dict[str, Any]) -> dict[str, Any]:
+    def _settled(self, options: dict[str, Any], X: Any) -> dict[str, Any]:
         """scikit-learn hands on arrays, so the names in the options become positions."""
         if not hasattr(self, "feature_names_in_"):
             return options
@@ -224,6 +222,7 @@ class BestSubset(SelectorMixin, _Regressor):  # type: ignore[misc]
     """`sparsemetrics.best_subset`, which both predicts and, as a step of a pipeline, selects.
 
     all_sizes: by default only the winner is proved, except under cross-validation.
+    max_size: if rows repeat and the columns could fit them all, by default half the distinct rows.
     """
 
     _function, _rule = best_subset, "criterion"
@@ -244,6 +243,15 @@ class BestSubset(SelectorMixin, _Regressor):  # type: ignore[misc]
         self.criterion, self.max_size, self.keep, self.cv = criterion, max_size, keep, cv
         self.time_limit, self.all_sizes, self.intercept = time_limit, all_sizes, intercept
         self.random_state, self.threads = random_state, threads
+
+    def _settled(self, options: dict[str, Any], X: Any) -> dict[str, Any]:
+        if self.all_sizes is None:
+            options["all_sizes"] = isinstance(as_rule(self.criterion), CV)
+        # Repeated rows let a model fit perfectly by size alone, which the criteria's cap misses.
+        distinct = len(np.unique(X.toarray() if hasattr(X, "toarray") else X, axis=0))
+        if self.max_size is None and distinct < X.shape[0] and distinct <= X.shape[1] + 1:
+            options["max_size"] = distinct // 2
+        return super()._settled(options, X)
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
