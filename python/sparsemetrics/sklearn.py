@@ -67,7 +67,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             return options
         columns = Block(np.empty((0, self.n_features_in_)), list(self.feature_names_in_))
         options["keep"] = columns.locate(as_list(options["keep"]), "keep")
-        if hasattr(given := options.get("penalty_factor"), "items"):
+        given: Any = options.get("penalty_factor")
+        if hasattr(given, "items"):
             options["penalty_factor"] = {
                 int(columns.locate(name, "penalty_factor")[0]): factor
                 for name, factor in given.items()

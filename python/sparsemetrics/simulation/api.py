@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..data.block import as_list
 from ..data.checks import integer, listing, number, public, suggestion, thread_count, warn
 from ..progress import progress
-from .study import Rows, Study, as_truth, join, take
+from .study import Rows, Study, as_truth, join, succeeded, take
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -151,7 +151,7 @@ def _run(study: Study, pending: NDArray[np.int64], jobs: int) -> Iterator[Rows]:
 
 def _confirm(store: Checkpoint, stored: Rows, study: Study, jobs: int) -> None:
     """Repeats a few stored replications, among which every estimator succeeds if it ever did."""
-    replications, sound = stored["replication"], np.equal(stored["error"], None)
+    replications, sound = stored["replication"], succeeded(stored)
     usable = np.unique(replications[sound])
     if not len(usable):
         return

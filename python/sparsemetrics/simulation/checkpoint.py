@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .study import COLUMNS, Rows, Study, join, take
+from .study import COLUMNS, Rows, Study, join, succeeded, take
 
 try:
     import pyarrow as pa
@@ -24,7 +24,7 @@ except ImportError as error:
 
 FORMAT = 1
 _KEY = b"sparsemetrics"
-_TYPES = {np.int64: pa.int64(), np.float64: pa.float64(), object: pa.string()}
+_TYPES: dict[type, Any] = {np.int64: pa.int64(), np.float64: pa.float64(), object: pa.string()}
 _REMEDY = "Give checkpoint= another path, or delete this one to start again."
 #: Finished work waits for a write no longer than this share of the run so far, or these seconds.
 _SHARE_AT_RISK, _LONGEST_WAIT = 0.05, 30.0
@@ -40,7 +40,7 @@ class Checkpoint:
         if self.folder.exists() and not self.folder.is_dir():
             raise ValueError(f"checkpoint must be a folder, but {self.folder} is a file. {_REMEDY}")
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._run = {
+        self._run: dict[str, Any] = {
             "format": FORMAT,
             "seed": study.seed,
             "estimators": list(study.estimators),
@@ -90,7 +90,7 @@ class Checkpoint:
     def confirm(self, stored: Rows, again: Rows) -> None:
         """Functions cannot be compared, as they read globals and files, but results can."""
         for name in self._run["estimators"]:
-            old = take(stored, (stored["estimator"] == name) & np.equal(stored["error"], None))
+            old = take(stored, (stored["estimator"] == name) & succeeded(stored))
             same = (again["estimator"] == name) & np.isin(again["replication"], old["replication"])
             new = take(again, same)
             if not np.array_equal(old["term"], new["term"]) or not all(

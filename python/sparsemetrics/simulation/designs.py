@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.block import Floats
 from ..data.checks import choice, flag, integer, number, public
@@ -220,7 +221,7 @@ def _index(x: Floats, coef: Floats) -> Floats:
     return np.asarray(np.einsum("ij,j->i", x, coef))
 
 
-def _unit_variance(shape: Floats, rho: float) -> Floats:
+def _unit_variance(shape: NDArray[Any], rho: float) -> Floats:
     """Scales coefficients so that their index over correlated columns has a variance of one."""
     lags = np.abs(np.arange(1 - len(shape), len(shape)))
     return shape / math.sqrt(np.sum(np.correlate(shape, shape, "full") * rho**lags))

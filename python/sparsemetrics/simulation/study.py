@@ -57,6 +57,10 @@ def take(rows: Rows, index: NDArray[Any]) -> Rows:
     return {name: column[index] for name, column in rows.items()}
 
 
+def succeeded(rows: Rows) -> NDArray[np.bool_]:
+    return np.array([error is None for error in rows["error"]], dtype=bool)
+
+
 def join(parts: Sequence[Rows]) -> Rows:
     """The parts in order of replication. Each replication lies in one part."""
     rows = {name: np.concatenate([part[name] for part in parts]) for name in COLUMNS}
@@ -84,7 +88,7 @@ class Study:
         finally:
             WORKER.reset(token)
         columns = zip(COLUMNS.items(), zip(*rows, strict=True), strict=True)
-        found = {name: np.array(column, dtype=kind) for (name, kind), column in columns}
+        found: Rows = {name: np.array(column, dtype=kind) for (name, kind), column in columns}
         return found, (time.perf_counter() - start) / len(replications)
 
     def _replicate(self, replication: int, worker: Worker) -> list[tuple[Any, ...]]:
@@ -115,7 +119,7 @@ class Study:
         named = truth if isinstance(truth, Mapping) else _of_lone_term(truth, found)
         chosen = set(found.selected or ())
         errors = found.se or [math.nan] * len(found.terms)
-        of_terms = [
+        of_terms: list[tuple[Any, ...]] = [
             (
                 term,
                 estimate,
