@@ -224,7 +224,8 @@ def _index(x: Floats, coef: Floats) -> Floats:
 def _unit_variance(shape: NDArray[Any], rho: float) -> Floats:
     """Scales coefficients so that their index over correlated columns has a variance of one."""
     lags = np.abs(np.arange(1 - len(shape), len(shape)))
-    return shape / math.sqrt(np.sum(np.correlate(shape, shape, "full") * rho**lags))
+    variance = np.sum(np.correlate(shape, shape, "full") * rho**lags)
+    return np.asarray(shape / math.sqrt(variance))
 
 
 def _signal(name: str, r2: float) -> float:
