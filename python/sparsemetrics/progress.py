@@ -8,12 +8,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from .data.checks import WORKER
+
 #: Work that ends within this many seconds never shows a bar.
 PATIENCE = 2.0
 
 
 def watched() -> bool:
-    """Whether output goes to a terminal or a notebook."""
+    """Whether output goes to a terminal or a notebook. A simulation has a single bar."""
+    if WORKER.get() is not None:
+        return False
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
