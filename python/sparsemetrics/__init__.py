@@ -5,6 +5,7 @@ from .data.checks import SparsemetricsWarning
 from .effects.api import compare_iv, double_selection, iv, lasso_iv, ols
 from .effects.results import Effect, Effects, IVEffect
 from .effects.weak import ConfidenceSet
+from .report.tables import etable
 from .selection.linear import LinearFit
 from .selection.path import Path, lasso_path
 from .selection.penalized import PenalizedFit, elastic_net, lasso, ridge
@@ -33,6 +34,7 @@ __all__ = [
     "compare_iv",
     "double_selection",
     "elastic_net",
+    "etable",
     "iv",
     "lasso",
     "lasso_iv",

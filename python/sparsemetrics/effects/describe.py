@@ -1,8 +1,12 @@
-"""What the summary of an effect says, and in which order."""
+"""What the summary and the table of an effect say, and in which order."""
 
 from __future__ import annotations
 
+import math
+import re
+
 from ..data.checks import count, listing
+from ..report.column import Column
 from ..report.summary import Summary, Table, figure, probability, summarize
 from .chosen import Selected
 from .diagnostics import Diagnostics
@@ -12,6 +16,8 @@ from .results import Effect, Effects, IVEffect
 _HEADER = ["estimate", "se", "t", "p", "95% interval"]
 #: First stages with more instruments than this are left to `reduced_form`.
 _MOST_INSTRUMENTS = 6
+_MOST_WARNINGS = 4
+_CLUSTERS = re.compile(r" \(([\d,]+) clusters\)")
 
 
 def describe(effect: Effect) -> Summary:
@@ -25,6 +31,9 @@ def describe(effect: Effect) -> Summary:
                 [*row, pair]
                 for row, pair in zip(rows, _pairs(effect.without_candidates), strict=True)
             ]
+        # An IV's effects are what was asked for, and the intercept is what was least.
+        endogenous = effect.endogenous if isinstance(effect, IVEffect) else []
+        rows.sort(key=lambda row: (row[0] not in endogenous, row[0] == "Intercept"))
         parts.append(Table(header, rows))
     parts += [_facts(effect), _selected("controls", effect.control_selection, by=True)]
     parts += [
@@ -44,17 +53,53 @@ def describe_several(effects: Effects) -> Summary:
         for name, *figures in _rows(effect.estimate)
         if name != "Intercept"
     ]
-    parts: list[str | Table] = [
-        f"{outcome}: {line}"
+    selecting = any(effect.control_selection.candidates for effect in effects.values())
+    header = ["", *_HEADER, "rows", *["selected"] * selecting]
+    warnings = [
+        f"{outcome}: {' '.join(lines)}"
         for outcome, effect in effects.items()
-        if isinstance(effect, IVEffect)
-        for line in _warning(effect)
+        if isinstance(effect, IVEffect) and (lines := _warning(effect))
     ]
-    parts += [
-        Table(["", *_HEADER, "rows", "selected"], rows),
+    more = len(warnings) - _MOST_WARNINGS
+    parts: list[str | Table] = [
+        *warnings[:_MOST_WARNINGS],
+        f"So too for {count(more, 'other outcome')}: see each summary." if more > 0 else "",
+        Table(header, [row[: len(header)] for row in rows]),
+        f"Fixed effects: {', '.join(first.fixed_effects)}." if first.fixed_effects else "",
         f"Standard errors: {first.estimate.vcov}.",
     ]
     return summarize(f"{first.method} of {count(len(effects), 'outcome')}", parts, effects.notes)
+
+
+def column(effect: Effect) -> Column:
+    estimate = effect.estimate
+    figures = {"b": estimate.coef, "se": estimate.se, "t": estimate.tstat, "p": estimate.pvalue}
+    for level in (90, 95):
+        margin = estimate.critical(level / 100) * estimate.se
+        figures |= {f"ci{level}l": estimate.coef - margin, f"ci{level}u": estimate.coef + margin}
+    stats: dict[str, object] = {
+        "estimator": effect.method,
+        "N": effect.nobs,
+        "se_type": _CLUSTERS.sub("", estimate.vcov),
+    }
+    if clusters := _CLUSTERS.findall(estimate.vcov):
+        stats["n_clusters"] = " and ".join(clusters)
+    if effect.method == "OLS":
+        stats["r2"] = effect.r2
+    selections = {"controls": effect.control_selection, "instruments": effect.instrument_selection}
+    for kind, selected in selections.items():
+        if selected.candidates:
+            stats[f"candidate {kind}"] = selected.candidates
+            stats[f"selected {kind}"] = len(selected.chosen_by)
+    extras: dict[str, object] = {"r2": effect.r2, "df_resid": effect.dof}
+    if isinstance(effect, IVEffect) and (found := effect.diagnostics) is not None:
+        counted = extras if effect.instrument_selection.candidates else stats
+        counted["instruments"] = len(found.instruments)
+        stats["effective F"] = ", ".join(f"{s.effective_f:,.1f}" for s in found.strengths)
+        extras["fstat_1st"] = ", ".join(f"{s.f:,.1f}" for s in found.strengths)
+    if math.isinf(effect.dof):
+        del extras["df_resid"]
+    return Column(effect.outcome, estimate.names, figures, effect.fixed_effects, stats, extras)
 
 
 def _rows(estimate: Estimate) -> list[list[object]]:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.block import Floats, series, table
-from ..data.checks import choice, number
+from ..data.checks import choice, number, public
 from ..deferred import Deferred
-from ..result import Result
+from ..result import Result, Tabular
 from .chosen import Selected
 from .diagnostics import Diagnostics, Strength, Test
 from .estimate import Estimate
@@ -20,7 +20,9 @@ from .weak import ConfidenceSet, InvertedTest, SupScore
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
+    from ..report.column import Column
     from ..report.summary import Summary
 
 _DRAWS = 20_000
@@ -35,7 +37,7 @@ def _index(names: tuple[str, ...]) -> pd.Index[str]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Effect(Result):
+class Effect(Tabular):
     """Estimates of the targets. Controls, selected or not, get no standard errors."""
 
     method: str
@@ -159,6 +161,30 @@ class Effect(Result):
 
         return describe(self)
 
+    @public
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: Axes | None = None,
+        level: float = 0.95,
+        terms: Any = None,
+        top: int | None = None,
+    ) -> Axes:
+        """Draw the interval of each target, or of `terms`. The only kind is "coef".
+
+        top: the most rows. Those with the largest t statistics are kept.
+        """
+        from .draw import targets
+
+        choice("kind", "coef" if kind is None else kind, ["coef"])
+        return targets(self, ax, level, terms, top)
+
+    def _column(self) -> Column:
+        from .describe import column
+
+        return column(self)
+
     def __repr__(self) -> str:
         from ..report.summary import figure
 
@@ -248,6 +274,26 @@ class IVEffect(Effect):
         """The p-value of the test behind `weak_iv_set`, for the effect `value`."""
         return self._test().pvalue(number("value", value, -np.inf), self._position(term))
 
+    @public
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: Axes | None = None,
+        level: float = 0.95,
+        terms: Any = None,
+        top: int | None = None,
+    ) -> Axes:
+        """Draw "coef", "first_stage", "reduced_form", "visual_iv" or the "weak_iv" p-value curve.
+
+        kind: by default "coef", or "weak_iv" when the usual interval cannot be trusted.
+        terms: the targets to draw, or for the other kinds, which endogenous regressor.
+        top: the most rows. Those with the largest t statistics are kept.
+        """
+        from .draw import instrumented
+
+        return instrumented(self, kind, ax, level, terms, top)
+
     def _test(self) -> InvertedTest:
         if self._sup_score is not None:
             return self._sup_score.get()
@@ -278,3 +324,23 @@ class Effects(dict[str, Any], Result):
         from .describe import describe_several
 
         return describe_several(self)
+
+    @public
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: Axes | None = None,
+        level: float = 0.95,
+        terms: Any = None,
+        top: int | None = None,
+    ) -> Axes:
+        """Draw the intervals of every outcome, with the options of `Effect.plot`."""
+        from .draw import several
+
+        choice("kind", "coef" if kind is None else kind, ["coef"])
+        return several(self, ax, level, terms, top)
+
+    def to_list(self) -> list[Any]:
+        """The results in order, which maketables reads as a column each."""
+        return list(self.values())

@@ -1,1 +1,1 @@
-"""Summaries for people to read. Results call this package lazily, on plain data."""
+"""Summaries, plots and tables. Results call this package lazily, on plain data."""

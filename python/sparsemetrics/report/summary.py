@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import html
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from ..data.block import Floats, Indices
+
 _WIDTH = 96
-_MOST_ROWS = 20
-_LONGEST_NAME = 44
+#: One screen. Tables give up rows, down to the fewest, until the summary fits it.
+_HEIGHT = 40
+_MOST_ROWS, _FEWEST_ROWS = 20, 4
+_MOST_NOTES = 5
+_LONGEST_NAME, _SHORTEST_NAME = 44, 18
+#: Figures have no letters but those of an exponent or of infinity.
+_WORD = re.compile(r"[^\W\deinf]")
 
 
 class Summary(str):
@@ -34,12 +44,12 @@ class Table:
     #: Where to find the rows that are left out.
     rest: str = "tidy()"
 
-    def cells(self) -> list[list[str]]:
-        shown = [[figure(cell) for cell in row] for row in self.rows[:_MOST_ROWS]]
+    def cells(self, most: int) -> list[list[str]]:
+        shown = [[figure(cell) for cell in row] for row in self.rows[:most]]
         return [list(self.header), *shown]
 
-    def footer(self) -> list[str]:
-        hidden = len(self.rows) - _MOST_ROWS
+    def footer(self, most: int) -> list[str]:
+        hidden = len(self.rows) - most
         return [f"... and {hidden:,} more: see {self.rest}"] if hidden > 0 else []
 
 
@@ -62,41 +72,79 @@ def probability(value: float) -> str:
 
 def summarize(title: str, parts: Sequence[str | Table], notes: Sequence[str] = ()) -> Summary:
     """`parts` are sentences and tables, in reading order. Empty sentences are skipped."""
-    text, markup = [title], [f"<strong>{html.escape(title)}</strong>"]
-    for part in [*parts, *(f"Note: {note}" for note in notes)]:
-        if isinstance(part, Table):
-            text += ["", *_lines(part), ""] if text[-1] else [*_lines(part), ""]
-            markup.append(_markup(part))
-        elif part:
-            text += textwrap.wrap(part, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-            markup.append(f"<div>{html.escape(part)}</div>")
-    summary = Summary("\n".join(text).rstrip())
+    parts = [*filter(None, parts), *(f"Note: {note}" for note in notes[:_MOST_NOTES])]
+    if len(notes) > _MOST_NOTES:
+        parts.append(f"... and {len(notes) - _MOST_NOTES:,} more: see notes")
+    for most in range(_MOST_ROWS, _FEWEST_ROWS - 1, -1):
+        if (text := _text(title, parts, most)).count("\n") < _HEIGHT:
+            break
+    markup = "".join(
+        _markup(part, most) if isinstance(part, Table) else f"<div>{html.escape(part)}</div>"
+        for part in parts
+    )
+    summary = Summary(text)
     # These classes keep a notebook from reading dollar signs as mathematics.
-    summary.html = f'<div class="tex2jax_ignore mathjax_ignore">{"".join(markup)}</div>'
+    summary.html = (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"<strong>{html.escape(title)}</strong>{markup}</div>"
+    )
     return summary
 
 
-def _lines(table: Table) -> list[str]:
-    cells = [[shorten(row[0], _LONGEST_NAME), *row[1:]] for row in table.cells()]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+def _text(title: str, parts: Sequence[str | Table], most: int) -> str:
+    lines: list[str] = []
+    for part in [title, *parts]:
+        if isinstance(part, Table):
+            lines += ["", *_lines(part, most), ""] if lines[-1] else [*_lines(part, most), ""]
+        else:
+            lines += textwrap.wrap(part, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return "\n".join(lines).rstrip()
+
+
+def _lines(table: Table, most: int) -> list[str]:
+    """Names, in whichever column, are cut until the table fits the width. Figures never are."""
+    whole = table.cells(most)
+    for longest in range(_LONGEST_NAME, _SHORTEST_NAME - 1, -1):
+        cells = [
+            [
+                shorten(cell, longest) if j == 0 or _WORD.search(cell) else cell
+                for j, cell in enumerate(row)
+            ]
+            for row in whole
+        ]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        if sum(widths) + 2 * (len(widths) - 1) <= _WIDTH:
+            break
     lines = [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
         for row in cells
     ]
-    return [*lines, *table.footer()]
+    return [*lines, *table.footer(most)]
 
 
-def _markup(table: Table) -> str:
+def _markup(table: Table, most: int) -> str:
     def row(tag: str, cells: Sequence[str]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
+        name, *figures = map(html.escape, cells)
+        rest = "".join(f"<{tag}>{cell}</{tag}>" for cell in figures)
+        return f'<tr><{tag} style="text-align:left">{name}</{tag}>{rest}</tr>'
 
-    header, *body = table.cells()
+    header, *body = table.cells(most)
     rows = "".join(row("td", cells) for cells in body)
-    footer = "".join(f"<div>{html.escape(line)}</div>" for line in table.footer())
+    footer = "".join(f"<div>{html.escape(line)}</div>" for line in table.footer(most))
     return f"<table><thead>{row('th', header)}</thead><tbody>{rows}</tbody></table>{footer}"
 
 
 def shorten(name: str, length: int) -> str:
-    """Cut the middle, since the levels that tell dummies apart come at the end."""
-    half = (length - 3) // 2
+    """On one line. The middle is cut, since the levels that tell dummies apart come at the end."""
+    name, half = " ".join(name.splitlines()), (length - 3) // 2
     return name if len(name) <= length else f"{name[:half]}...{name[-half:]}"
+
+
+def leading(importance: Floats, most: int) -> Indices:
+    """The positions of the `most` largest, in their own order. NaN comes last."""
+    return np.sort(np.argsort(-importance, kind="stable")[:most])
+
+
+def titled(title: str, shown: int, total: int, what: str) -> str:
+    """A plot's title, which admits what the plot leaves out."""
+    return title if shown == total else f"{title}: {shown:,} of {total:,} {what}"

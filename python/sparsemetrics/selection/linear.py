@@ -12,15 +12,17 @@ import numpy as np
 from ..algebra.within import Within
 from ..data.arrays import as_block
 from ..data.block import Block, Floats, Indices, series, table
-from ..data.checks import choice, count
+from ..data.checks import choice, count, public
 from ..data.encoder import groups
 from ..data.frame import Frame, is_frame
 from ..data.sample import Recipe, Sample
-from ..result import Result
+from ..result import Tabular
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
+    from ..report.column import Column
     from ..report.summary import Summary, Table
 
 #: For each fixed effect, its levels and their values.
@@ -71,10 +73,12 @@ class Layout:
         block.require_finite("X")
         return block, frame
 
+    @property
+    def fixed_effects(self) -> list[str]:
+        return ["^".join(atom.text for atom in term.atoms) for term in self.recipe.effects]
+
     def describe(self) -> str:
-        effects = ", ".join(
-            "^".join(atom.text for atom in term.atoms) for term in self.recipe.effects
-        )
+        effects = ", ".join(self.fixed_effects)
         parts = [f"Rows: {self.nobs:,}.", f"Fixed effects: {effects}." if effects else ""]
         parts += [
             f"Class 1 is {self.classes[1]!r}, and class 0 is {self.classes[0]!r}."
@@ -97,7 +101,7 @@ def fixed_effects(within: Within, x: Block, values: Floats, y: Floats) -> Effect
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearFit(Result):
+class LinearFit(Tabular):
     """Coefficients, of which most are zero. They carry no standard errors, being selected."""
 
     method: str
@@ -153,16 +157,53 @@ class LinearFit(Result):
     def summary(self) -> Summary:
         from ..report.summary import summarize
 
-        return summarize(self._title(), [self.layout.describe(), self._table()], self.notes)
+        return summarize(self._title(), [self._table(), self.layout.describe()], self.notes)
+
+    @public
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: Axes | None = None,
+        top: int | None = None,
+        terms: Any = None,
+    ) -> Axes:
+        """Bars for the `top` largest coefficients, or for `terms`. The only kind is "coef"."""
+        from .draw import coefficients
+
+        choice("kind", "coef" if kind is None else kind, ["coef"])
+        return coefficients(self, ax, top, terms)
+
+    def _column(self) -> Column:
+        from ..report.column import Column
+
+        terms, values = self.selected, self.values
+        if self.intercept:
+            terms, values = [*terms, "Intercept"], np.append(values, self.intercept)
+        figures = {"b": values} | dict.fromkeys(("se", "t", "p"), np.full(len(terms), np.nan))
+        return Column(self.layout.outcome, terms, figures, self.layout.fixed_effects, self._stats())
+
+    def _stats(self) -> dict[str, object]:
+        sizes = {"candidates": len(self.layout.names), "selected": len(self.support)}
+        return {"estimator": self.method, "N": self.nobs, **sizes}
 
     def _title(self) -> str:
         chosen = f"{len(self.support):,} of {count(len(self.layout.names), 'column')}"
         return f"{self.method} of {self.layout.outcome}: {chosen}"
 
-    def _table(self) -> Table:
+    def _table(self, sd: Floats | None = None) -> Table:
+        """With the columns' standard deviations, those that move the fit most come first."""
         from ..report.summary import Table
 
-        return Table(["", "estimate"], self.tidy().to_numpy().tolist())
+        header, figures = ["", "estimate"], self.values[:, None]
+        order = np.arange(len(self.values))
+        if sd is not None:
+            header, figures = [*header, "per sd"], np.column_stack([figures, self.values * sd])
+            order = np.argsort(-np.abs(figures[:, 1]), kind="stable")
+        names = self.selected
+        rows = [[names[k], *figures[k].tolist()] for k in order.tolist()]
+        lead = [] if self.effects else [["Intercept", self.intercept, ""][: len(header)]]
+        return Table(header, [*lead, *rows])
 
     def __repr__(self) -> str:
         return f"<{self._title()}>"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.block import Floats, Indices, table
-from ..data.checks import check_size, count, number, public
+from ..data.checks import check_size, choice, count, listing, number, public
 from ..result import Result
 from .engine import Fits, Grid, Task, as_lambdas
 from .inputs import Options, fit_notes, load
@@ -17,6 +17,7 @@ from .linear import Layout
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
     from ..report.summary import Summary
 
@@ -37,6 +38,8 @@ class Path(Result):
     #: The positions of the columns that are ever nonzero, and their coefficients.
     support: Indices
     values: Floats
+    #: The standard deviations of those columns.
+    sd: Floats
     notes: list[str]
 
     @staticmethod
@@ -51,7 +54,8 @@ class Path(Result):
         total = task.total_deviance(fits)
         explained = 1 - fits.deviance / total if total else np.zeros(len(fits.lambdas))
         per_lambda = (fits.lambdas[order], fits.intercept[order], fits.kkt[order], explained[order])
-        return Path(method, layout, *per_lambda, fits.support, fits.values[order], notes)
+        per_column = (fits.support, fits.values[order], fits.columns.sd)
+        return Path(method, layout, *per_lambda, *per_column, notes)
 
     @cached_property
     def coef(self) -> Floats:
@@ -86,14 +90,41 @@ class Path(Result):
     def summary(self) -> Summary:
         from ..report.summary import Table, summarize
 
-        steps = np.unique(np.linspace(0, len(self.lambdas) - 1, 10).round().astype(int)).tolist()
-        rows = [[float(self.lambdas[m]), int(self.df[m]), float(self.explained[m])] for m in steps]
+        order, df = np.argsort(-self.lambdas, kind="stable"), self.df
+        steps = order[np.unique(np.linspace(0, len(order) - 1, 10).round().astype(int))].tolist()
+        rows = [[float(self.lambdas[m]), int(df[m]), float(self.explained[m])] for m in steps]
+        active = self.values[order] != 0
+        entry = active.argmax(axis=0)
+        size = np.abs(self.values[order[entry], np.arange(len(entry))]) * self.sd
+        first = self.support[np.lexsort([-size, entry])].tolist()
+        lead = "In order of entry" if entry.any() else "Largest first"
         exactness = f"Largest KKT violation: {self.kkt.max():.0e} of lambda."
         parts: list[str | Table] = [
-            f"{self.layout.describe()} {exactness}",
+            f"{lead}: {listing(self.layout.names[j] for j in first)}." if first else "",
             Table(["lambda", "nonzero", "explained"], rows),
+            f"{self.layout.describe()} {exactness}",
         ]
         return summarize(self._title(), parts, self.notes)
+
+    @public
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: Axes | None = None,
+        top: int | None = None,
+        terms: Any = None,
+        standardize: bool = True,
+    ) -> Axes:
+        """Draw every coefficient against the penalty. The only kind is "path".
+
+        top, terms: how many of the largest to name, or which.
+        standardize: show coefficients per standard deviation of their column.
+        """
+        from .draw import path
+
+        choice("kind", "path" if kind is None else kind, ["path"])
+        return path(self, ax, top, terms, standardize)
 
     def _title(self) -> str:
         sizes = f"{len(self.lambdas):,} lambdas, {self.df.min():,} to {self.df.max():,}"

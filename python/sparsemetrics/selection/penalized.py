@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..data.block import as_list
+import numpy as np
+
+from ..data.block import Floats, as_list
 from ..data.checks import flag, number, public
 from ..deferred import Deferred
 from .information import CriterionCurve
@@ -18,6 +20,8 @@ from .tuning import choose_mix
 from .validation import CVCurve
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from ..report.summary import Summary
 
 
@@ -55,7 +59,35 @@ class PenalizedFit(LinearFit):
             f"{self.layout.describe()} Explained in sample: {self.explained:.1%}. "
             f"KKT violation: {self.kkt:.0e} of lambda."
         )
-        return summarize(self._title(), [*facts, self._table()], self.notes)
+        return summarize(self._title(), [self._table(self._sd), *facts], self.notes)
+
+    @public
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: Axes | None = None,
+        top: int | None = None,
+        terms: Any = None,
+        standardize: bool = True,
+    ) -> Axes:
+        """Draw the "cv" curve, the "criterion", the coefficients' "path", or "coef" as bars.
+
+        kind: by default, the first of these that the fit has.
+        top, terms: how many columns to name, or which.
+        standardize: show coefficients per standard deviation of their column.
+        """
+        from .draw import penalized
+
+        return penalized(self, kind, ax, top, terms, standardize)
+
+    @property
+    def _sd(self) -> Floats:
+        """Of the selected columns."""
+        return self.path.sd[np.isin(self.path.support, self.support)]
+
+    def _stats(self) -> dict[str, object]:
+        return super()._stats() | {"penalty": f"{self.lambda_:.3g}"}
 
 
 @public

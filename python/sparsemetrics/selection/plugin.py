@@ -40,6 +40,23 @@ def upper_quantile(tail: float) -> float:
     return -NormalDist().inv_cdf(tail)
 
 
+def homoskedastic_penalty(task: Task, fits: Fits, position: int) -> float:
+    """The default level times the noise that a fit leaves, as a standardised lasso's lambda."""
+    n, objective = task.within.rows, task.objective
+    if objective.l1_ratio != 1 or not objective.standardize or n < 2:
+        return math.nan
+    if objective.logit:
+        mean = float(task.y @ task.within.share)
+        variance = mean * (1 - mean)
+    else:
+        # Levels stand in for the rank of the fixed effects, which can be costly.
+        absorbed = task.within.lead + sum(effect.count for effect in task.within.effects)
+        free = n - absorbed - int(np.count_nonzero(fits.values[position]))
+        variance = n * float(fits.deviance[position]) / free if free > 0 else math.nan
+    quantile = upper_quantile(0.1 / math.log(n) / (2 * max(task.penalized, 1)))
+    return Plugin.c * quantile * math.sqrt(max(variance, 0) / n)
+
+
 def plugin_choices(
     task: Task, rule: Plugin, more: Sequence[Floats] = (), controls: Basis | None = None
 ) -> list[Choice]:

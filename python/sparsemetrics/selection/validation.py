@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from ..data.block import Floats
 from .adaptive import adapt
 from .engine import Choice, Fits, Grid, Task
 from .folds import Assignment, check_folds, coarsest, random_folds
+from .plugin import homoskedastic_penalty
 from .rules import CV
 from .search import search
 
@@ -32,6 +34,8 @@ class CVCurve:
     index_min: int
     index_1se: int
     folds: int
+    #: Where the plug-in rule falls on this scale, or NaN if it has no place on it.
+    lambda_plugin: float
 
     @property
     def lambda_min(self) -> float:
@@ -101,7 +105,8 @@ def by_validation(task: Task, rule: CV, adaptive: bool) -> Choice:
         Grid() if rule.lambdas is None else Grid.at(rule.lambdas), evaluate
     )
     within_one_se = int(np.argmax(sign * mean <= sign * mean[best] + se[best]))
-    curve = CVCurve(fits.lambdas, mean, se, score, best, within_one_se, count)
+    plugin = math.nan if adaptive else homoskedastic_penalty(task, fits, best)
+    curve = CVCurve(fits.lambdas, mean, se, score, best, within_one_se, count, plugin)
     notes = []
     if rule.lambdas is not None and best == len(mean) - 1 > 0 and fits.lambdas[best] > 0:
         notes.append(

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...data.block import Floats, Indices, series, table
-from ...data.checks import count
+from ...data.checks import count, public
 from ...result import Result
 from ..linear import Layout
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
     from ...report.summary import Summary
 
@@ -92,13 +93,30 @@ class StabilityFit(Result):
             [term, f"{probability:.2f}", "stable" * chosen] for term, probability, chosen in leading
         ]
         parts: list[str | Table] = [
+            Table(["", "probability", ""], rows),
             f"Expected false selections: at most {self.bound:.3g}, with threshold {self.threshold:.3g} and "
             f"q = {self.q:.3g} on {len(self.sizes):,} half-samples. {self.layout.describe()}",
-            Table(["", "probability", ""], rows),
             "The bound assumes that the noise columns are exchangeable: each is equally likely to be "
             f"selected. A proxy of a true signal breaks that, and may be selected as well.{_SHAPES[self.assumption]}",
         ]
         return summarize(self._title(), parts, self.notes)
+
+    @public
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: Axes | None = None,
+        top: int | None = None,
+        terms: Any = None,
+    ) -> Axes:
+        """Draw each column's frequency by penalty ("path"), or its "probability" as a bar.
+
+        top, terms: how many of the most frequent columns to name, or which.
+        """
+        from ..draw import stability
+
+        return stability(self, kind, ax, top, terms)
 
     def _title(self) -> str:
         columns = count(len(self.layout.names), "column")

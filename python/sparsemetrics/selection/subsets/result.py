@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...data.block import Floats, table
-from ...data.checks import listing
+from ...data.checks import listing, public
 from ..criteria import LABELS, Criteria
 from ..linear import LinearFit
 from .problem import Model, Ranking
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
     from ...report.summary import Summary
 
@@ -126,14 +127,34 @@ class SubsetFit(LinearFit):
             for k in near
         ]
         parts: list[str | Table] = [
-            f"Size {self.size}, chosen by {rule} and {proof}. {self.layout.describe()}",
             self._table(),
+            f"Size {self.size}, chosen by {rule} and {proof}. {self.layout.describe()}",
         ]
         if len(rows) > 1:
             parts.append(
                 Table(["size", "R-squared", LABELS.get(self.criterion, "CV error"), "change"], rows)
             )
         return summarize(self._title(), parts, self.notes)
+
+    @public
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: Axes | None = None,
+        top: int | None = None,
+        terms: Any = None,
+        criteria: Any = None,
+    ) -> Axes:
+        """Draw the "criteria" by size, the "inclusion" grid, or the chosen "coef" as bars.
+
+        top: the most rows of the grid, or bars.
+        terms: which bars to draw.
+        criteria: the columns of `scores()` to draw, which must share a scale.
+        """
+        from ..draw import subsets
+
+        return subsets(self, kind, ax, top, terms, criteria)
 
     def _change(self, size: int) -> str:
         """How the best model of this size differs from that of the size before."""
