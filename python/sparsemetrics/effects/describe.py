@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import re
 
-from ..data.checks import count, listing
+from ..data.checks import count
 from ..report.column import Column
-from ..report.summary import Summary, Table, figure, probability, summarize
+from ..report.summary import Summary, Table, figure, probability, roll, summarize
 from .chosen import Selected
 from .diagnostics import Diagnostics
 from .estimate import Estimate
@@ -16,7 +16,7 @@ from .results import Effect, Effects, IVEffect
 _HEADER = ["estimate", "se", "t", "p", "95% interval"]
 #: First stages with more instruments than this are left to `reduced_form`.
 _MOST_INSTRUMENTS = 6
-_MOST_WARNINGS = 4
+_MOST_WARNINGS = _MOST_GROUPS = 4
 _CLUSTERS = re.compile(r" \(([\d,]+) clusters\)")
 
 
@@ -31,7 +31,7 @@ def describe(effect: Effect) -> Summary:
                 [*row, pair]
                 for row, pair in zip(rows, _pairs(effect.without_candidates), strict=True)
             ]
-        # An IV's effects are what was asked for, and the intercept is what was least.
+        # An IV is run for its endogenous regressors, and nothing is run for its intercept.
         endogenous = effect.endogenous if isinstance(effect, IVEffect) else []
         rows.sort(key=lambda row: (row[0] not in endogenous, row[0] == "Intercept"))
         parts.append(Table(header, rows))
@@ -91,14 +91,14 @@ def column(effect: Effect) -> Column:
         if selected.candidates:
             stats[f"candidate {kind}"] = selected.candidates
             stats[f"selected {kind}"] = len(selected.chosen_by)
-    extras: dict[str, object] = {"r2": effect.r2, "df_resid": effect.dof}
+    extras: dict[str, object] = {}
     if isinstance(effect, IVEffect) and (found := effect.diagnostics) is not None:
         counted = extras if effect.instrument_selection.candidates else stats
         counted["instruments"] = len(found.instruments)
         stats["effective F"] = ", ".join(f"{s.effective_f:,.1f}" for s in found.strengths)
         extras["fstat_1st"] = ", ".join(f"{s.f:,.1f}" for s in found.strengths)
-    if math.isinf(effect.dof):
-        del extras["df_resid"]
+    if math.isfinite(effect.dof):
+        extras["df_resid"] = effect.dof
     return Column(effect.outcome, estimate.names, figures, effect.fixed_effects, stats, extras)
 
 
@@ -144,9 +144,10 @@ def _selected(kind: str, selected: Selected, *, by: bool = False) -> str:
         return ""
     groups: dict[str, list[str]] = {}
     for name, variables in selected.chosen_by.items():
-        groups.setdefault(f" (for {listing(variables, 3)})" if by else "", []).append(name)
-    names = "; ".join(f"{listing(names, 12)}{reason}" for reason, names in list(groups.items())[:6])
-    names += "; more in chosen_by" * (len(groups) > 6)
+        groups.setdefault(f" (for {roll(variables, 60)})" if by else "", []).append(name)
+    shown = list(groups.items())[:_MOST_GROUPS]
+    names = "; ".join(f"{roll(names, 240 // len(shown))}{reason}" for reason, names in shown)
+    names += "; more in chosen_by" * (len(groups) > _MOST_GROUPS)
     lead = f"Selected {len(selected.chosen_by):,} of {selected.candidates:,} {kind}"
     return f"{lead}: {names}." if names else f"{lead}."
 
@@ -177,7 +178,8 @@ def _diagnostics(effect: IVEffect, found: Diagnostics) -> list[str | Table]:
             *(f"first stage: {name}" for name in effect.endogenous),
         ]
         rows = zip(found.instruments, found.coef.tolist(), found.se.tolist(), strict=True)
-        parts.append(Table(header, [[name, *map(pair, coef, se)] for name, coef, se in rows]))
+        cells = [[name, *map(pair, coef, se)] for name, coef, se in rows]
+        parts.append(Table(header, cells, "reduced_form"))
     else:
         parts.append(
             f"For the coefficients of all {len(found.instruments):,} instruments, see reduced_form."

@@ -62,6 +62,13 @@ def inert(text: str, characters: str) -> str:
     return text.translate({ord(character): _STAND_INS[character] for character in characters})
 
 
+def plain(text: str) -> str:
+    """The reverse of `literal` and `inert`."""
+    for character, stand_in in _STAND_INS.items():
+        text = text.replace(stand_in, character)
+    return _MARKED.sub("", text)
+
+
 def _register() -> None:
     module = sys.modules.get("maketables.symbols")
     if module is None or _MARK + "_" in module.SYMBOLS:

@@ -140,6 +140,15 @@ def shorten(name: str, length: int) -> str:
     return name if len(name) <= length else f"{name[:half]}...{name[-half:]}"
 
 
+def roll(names: Sequence[str], room: int = 160) -> str:
+    """As many names as fit in `room` characters, at least one, and a count of the rest."""
+    short = [shorten(name, _LONGEST_NAME) for name in names[:room]]
+    fitting = np.count_nonzero(np.cumsum([len(name) + 2 for name in short]) <= room)
+    shown = short[: max(int(fitting), 1)]
+    more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
+    return ", ".join(shown) + more
+
+
 def leading(importance: Floats, most: int) -> Indices:
     """The positions of the `most` largest, in their own order. NaN comes last."""
     return np.sort(np.argsort(-importance, kind="stable")[:most])

@@ -29,7 +29,7 @@ def etable(
     escape: bool = True,
     **options: Any,
 ) -> ETable:
-    """Set results side by side, as a `maketables.ETable`.
+    """Set results side by side, as a `maketables.ETable` that also prints as text.
 
     results: one, a list, or a mapping from column heads to results. They may be effects, fits, or
         any other model that maketables knows.
@@ -41,6 +41,8 @@ def etable(
     """
     try:
         import maketables
+
+        from .printable import PrintableTable
     except ImportError as error:
         raise ImportError(
             'Tables need maketables: pip install "maketables>=0.2,<0.3", or the tables extra.'
@@ -57,10 +59,13 @@ def etable(
     own = dict(maketables.MTable.DEFAULT_LABELS)
     for model in models:
         own = (maketables.get_extractor(model).var_labels(model) or {}) | own
-    defaults: dict[str, Any] = {"coef_fmt": f"b:.{digits}f* \n (se:.{digits}f)", "model_heads": heads}
+    defaults: dict[str, Any] = {
+        "coef_fmt": f"b:.{digits}f* \n (se:.{digits}f)",
+        "model_heads": heads,
+    }
     if not any(_has_errors(model) for model in models):
         defaults |= {"coef_fmt": f"b:.{digits}f", "notes": "Selected or shrunk coefficients."}
-    table = maketables.ETable(models, labels=own | dict(labels or {}), **(defaults | options))
+    table = PrintableTable(models, labels=own | dict(labels or {}), **(defaults | options))
     table.df = table.df.astype(object).map(lambda cell: _NO_ERROR.sub("", str(cell)))
     if escape:
         table.df = _escaped(table.df)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.block import Floats, Indices, table
-from ..data.checks import check_size, choice, count, listing, number, public
+from ..data.checks import check_size, choice, count, number, public
 from ..result import Result
 from .engine import Fits, Grid, Task, as_lambdas
 from .inputs import Options, fit_notes, load
@@ -88,7 +88,7 @@ class Path(Result):
         )
 
     def summary(self) -> Summary:
-        from ..report.summary import Table, summarize
+        from ..report.summary import Table, roll, summarize
 
         order, df = np.argsort(-self.lambdas, kind="stable"), self.df
         steps = order[np.unique(np.linspace(0, len(order) - 1, 10).round().astype(int))].tolist()
@@ -100,7 +100,7 @@ class Path(Result):
         lead = "In order of entry" if entry.any() else "Largest first"
         exactness = f"Largest KKT violation: {self.kkt.max():.0e} of lambda."
         parts: list[str | Table] = [
-            f"{lead}: {listing(self.layout.names[j] for j in first)}." if first else "",
+            f"{lead}: {roll([self.layout.names[j] for j in first])}." if first else "",
             Table(["lambda", "nonzero", "explained"], rows),
             f"{self.layout.describe()} {exactness}",
         ]
