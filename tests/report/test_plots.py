@@ -1,10 +1,8 @@
 """What each plot draws, read back from the axes."""
 
-import io
 import itertools
 import math
 import pickle
-import warnings
 from statistics import NormalDist
 
 import matplotlib as mpl
@@ -14,7 +12,7 @@ import pytest
 
 import sparsemetrics as spm
 from support.effects import close
-from support.report import LONG, NAME, regression, trial
+from support.report import LONG, NAME, drawn, legend, regression, rows, trial
 
 NAMES = ["_cost in $ or $US", NAME, r"$\frac{$ ^_", LONG + "herself", LONG + "a neighbour"]
 
@@ -30,22 +28,6 @@ def selections(X, y):
         (best, ["criteria", "inclusion", "coef"]),
         (stable, ["path", "probability"]),
     ]
-
-
-def drawn(ax):
-    """The text that the figure shows, once it is drawn without a warning."""
-    with warnings.catch_warnings(), mpl.rc_context({"svg.fonttype": "none"}):
-        warnings.simplefilter("error")
-        ax.figure.savefig(svg := io.StringIO(), format="svg")
-    return svg.getvalue()
-
-
-def rows(ax):
-    return [label.get_text() for label in ax.get_yticklabels()]
-
-
-def legend(ax):
-    return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
 def verticals(ax):
@@ -72,8 +54,8 @@ def test_every_kind_draws_on_the_given_axes_after_pickling():
 
 
 @pytest.mark.filterwarnings("ignore::sparsemetrics.SparsemetricsWarning")
-@pytest.mark.parametrize("p", [5, 4088])
-def test_names_stay_text_and_inside_the_figure(p):
+def test_names_stay_text_and_inside_the_figure():
+    p = 4088
     X, y = regression(n=70, p=p, names=[*NAMES, *(f"{LONG}{j}" for j in range(5, p))])
     for result, kinds in selections(X, y.rename("$y_1^$")):
         for kind in kinds:

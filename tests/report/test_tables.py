@@ -111,7 +111,7 @@ def test_selected_coefficients_get_no_errors_or_stars():
     for table in (spm.etable([fit, fit.post]), spm.etable([fit, spm.ols("y ~ x0", X.assign(y=y))])):
         assert cells(table)["x0"][0] == f"{fit.coef['x0']:.3f}"
         assert (cells(table)["Candidates"][0], cells(table)["Selected"][0]) == ("12", "3")
-    assert "Significance" not in spm.etable(spm.best_subset(X, y)).notes
+    assert "*" not in spm.etable(spm.best_subset(X, y)).notes
 
 
 @MAKERS

@@ -1,10 +1,13 @@
 """Data with awkward names, and readers of what tables and plots show."""
 
+import io
 import os
 import shutil
 import subprocess
+import warnings
 from html.parser import HTMLParser
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,6 +36,22 @@ def regression(n=120, p=12, names=None, seed=0):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(n, p)), columns=names or [f"x{j}" for j in range(p)])
     return X, X.iloc[:, :3] @ np.array([3.0, -2, 1]) + rng.normal(size=n)
+
+
+def drawn(ax):
+    """The text that the figure shows, once it is drawn without a warning."""
+    with warnings.catch_warnings(), mpl.rc_context({"svg.fonttype": "none"}):
+        warnings.simplefilter("error")
+        ax.figure.savefig(svg := io.StringIO(), format="svg")
+    return svg.getvalue()
+
+
+def rows(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
 def compiled(table, folder):

@@ -16,7 +16,9 @@ from .results import Effect, Effects, IVEffect
 _HEADER = ["estimate", "se", "t", "p", "95% interval"]
 #: First stages with more instruments than this are left to `reduced_form`.
 _MOST_INSTRUMENTS = 6
-_MOST_WARNINGS = _MOST_GROUPS = 4
+#: With more sets of reasons than this, the selected controls are listed without them.
+_MOST_GROUPS = 5
+_MOST_WARNINGS = 4
 _CLUSTERS = re.compile(r" \(([\d,]+) clusters\)")
 
 
@@ -145,9 +147,9 @@ def _selected(kind: str, selected: Selected, *, by: bool = False) -> str:
     groups: dict[str, list[str]] = {}
     for name, variables in selected.chosen_by.items():
         groups.setdefault(f" (for {roll(variables, 60)})" if by else "", []).append(name)
-    shown = list(groups.items())[:_MOST_GROUPS]
-    names = "; ".join(f"{roll(names, 240 // len(shown))}{reason}" for reason, names in shown)
-    names += "; more in chosen_by" * (len(groups) > _MOST_GROUPS)
+    names = "; ".join(f"{roll(names, 240 // len(groups))}{why}" for why, names in groups.items())
+    if len(groups) > _MOST_GROUPS:
+        names = f"{roll(list(selected.chosen_by), 240)} (chosen_by says for what)"
     lead = f"Selected {len(selected.chosen_by):,} of {selected.candidates:,} {kind}"
     return f"{lead}: {names}." if names else f"{lead}."
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.block import as_list
-from ..data.checks import choice, count, integer, number
+from ..data.checks import choice, count, number
 from ..report import curves, points
-from ..report.summary import leading, shorten, titled
+from ..report.summary import leading, limit, shorten, titled
 from .results import Effect, Effects, IVEffect
 from .weak import SupScore
 
@@ -44,7 +44,7 @@ def _intervals(
     """Of too many rows, those with the largest t statistics are kept, in their order."""
     with np.errstate(divide="ignore", invalid="ignore"):
         strength = np.abs(rows.estimate) / rows.margin
-    shown = leading(strength, 30 if top is None else integer("top", top, 1, 200))
+    shown = leading(strength, limit(top, 30))
     names = [rows.names[j] for j in shown.tolist()]
     return points.intervals(
         ax,

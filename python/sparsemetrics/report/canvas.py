@@ -65,12 +65,17 @@ def style(position: int) -> dict[str, Any]:
     return {"color": COLOURS[colour], "linestyle": DASHES[turn % len(DASHES)]}
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, str]], loc: Any = "best") -> None:
+def legend(
+    ax: Axes, entries: Sequence[tuple[Any, str]], loc: Any = "best", *, outside: bool = False
+) -> None:
     """Labels are set afterwards, since matplotlib skips one that starts with an underscore."""
     if not entries:
         return
     handles, blanks = [handle for handle, _ in entries], ["-"] * len(entries)
-    box = ax.legend(handles, blanks, loc=loc, fontsize="small", framealpha=0.9, edgecolor="none")
+    loc, anchor = ("center left", (1.0, 0.5)) if outside else (loc, None)
+    box = ax.legend(
+        handles, blanks, loc=loc, bbox_to_anchor=anchor, fontsize="small", edgecolor="none"
+    )
     for shown, (_, label) in zip(box.get_texts(), entries, strict=True):
         shown.set_text(text(label, 64))
 

@@ -106,16 +106,16 @@ def _penalty_axis(ax: Axes, lambdas: Floats, margin: float) -> None:
     else:
         ax.set_xscale("log")
         ax.set_xlim(high * room, low / room)
-        if high < 10 * low:
-            _plain_ticks(ax)
+        if high < 150 * low:
+            _plain_ticks(ax, high / low)
     ax.set_xlabel("penalty (lambda)")
 
 
-def _plain_ticks(ax: Axes) -> None:
-    """Within one decade, matplotlib writes out every minor tick as a power, and they collide."""
-    from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
+def _plain_ticks(ax: Axes, span: float) -> None:
+    """Over a short span matplotlib labels one tick, or so many minor ones that they collide."""
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
-    ax.xaxis.set_major_locator(MaxNLocator(6))
+    ax.xaxis.set_major_locator(MaxNLocator(5) if span < 6 else LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     ax.xaxis.set_minor_locator(NullLocator())
 

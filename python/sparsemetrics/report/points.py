@@ -45,16 +45,18 @@ def bars(
     xlabel: str,
     names: Sequence[str],
     values: Floats,
+    chosen: NDArray[np.bool_] | None = None,
     threshold: float | None = None,
 ) -> Axes:
-    """With a `threshold` the values are shares, and those that fall short of it are grey."""
+    """With `chosen` the values are shares, and the bars that are not chosen are grey."""
     ax = canvas.axes(ax, title, rows=max(len(names), 1))
-    colours = [BLUE if threshold is None or v >= threshold - 1e-12 else FAINT for v in values]
+    colours = BLUE if chosen is None else [BLUE if mark else FAINT for mark in chosen]
     ax.barh(np.arange(len(names)), values, 0.65, color=colours)
     ax.axvline(0, color=GREY, lw=0.8)
     if threshold is not None:
         line = ax.axvline(threshold, color=GREY, ls="--")
         canvas.legend(ax, [(line, f"threshold {threshold:.3g}")], loc="lower right")
+    if chosen is not None:
         ax.set_xlim(0, 1)
     if not len(names):
         canvas.remark(ax, "No column is selected")

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data.block import Floats, Indices
+from ..data.checks import integer
 
 _WIDTH = 96
 #: One screen. Tables give up rows, down to the fewest, until the summary fits it.
@@ -147,6 +148,11 @@ def roll(names: Sequence[str], room: int = 160) -> str:
     shown = short[: max(int(fitting), 1)]
     more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
     return ", ".join(shown) + more
+
+
+def limit(top: int | None, default: int) -> int:
+    """How many rows or named lines a plot may have."""
+    return default if top is None else integer("top", top, 1, 200)
 
 
 def leading(importance: Floats, most: int) -> Indices:

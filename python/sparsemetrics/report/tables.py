@@ -59,12 +59,9 @@ def etable(
     own = dict(maketables.MTable.DEFAULT_LABELS)
     for model in models:
         own = (maketables.get_extractor(model).var_labels(model) or {}) | own
-    defaults: dict[str, Any] = {
-        "coef_fmt": f"b:.{digits}f* \n (se:.{digits}f)",
-        "model_heads": heads,
-    }
-    if not any(_has_errors(model) for model in models):
-        defaults |= {"coef_fmt": f"b:.{digits}f", "notes": "Selected or shrunk coefficients."}
+    defaults: dict[str, Any] = {"model_heads": heads}
+    if "coef_fmt" not in options:
+        defaults |= _cells(models, digits, options.get("signif_code"))
     table = PrintableTable(models, labels=own | dict(labels or {}), **(defaults | options))
     table.df = table.df.astype(object).map(lambda cell: _NO_ERROR.sub("", str(cell)))
     if escape:
@@ -118,11 +115,25 @@ def _models(results: Any) -> tuple[list[Any], list[str] | None]:
     return [model for _, model in pairs], [head for head, _ in pairs] if named else None
 
 
+def _cells(models: list[Any], digits: int, cutoffs: Any) -> dict[str, str]:
+    """The format of a coefficient's cell, and the note that explains it."""
+    from maketables import ETable
+
+    errors = [_has_errors(model) for model in models]
+    bare = "Selected or shrunk coefficients have no standard errors."
+    if not any(errors):
+        return {"coef_fmt": f"b:.{digits}f", "notes": bare}
+    levels = reversed(cutoffs or ETable.DEFAULT_SIGNIF_CODE)
+    stars = ", ".join(f"{'*' * k} p < {level}" for k, level in enumerate(levels, 1))
+    notes = f"Standard errors in parentheses. {stars}." + ("" if all(errors) else f" {bare}")
+    return {"coef_fmt": f"b:.{digits}f* \n (se:.{digits}f)", "notes": literal(notes)}
+
+
 def _has_errors(model: Any) -> bool:
     from maketables import get_extractor
 
     frame = get_extractor(model).coef_table(model)
-    return "se" in frame and bool(frame["se"].notna().any())
+    return "se" in frame and bool((frame["se"].notna() | frame["b"].isna()).any())
 
 
 def _escaped(frame: pd.DataFrame) -> pd.DataFrame:

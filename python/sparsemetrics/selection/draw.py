@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.block import Floats, Indices, as_list
-from ..data.checks import choice, flag, integer, suggestion
+from ..data.checks import choice, flag, suggestion
 from ..report import curves, points
-from ..report.summary import leading, shorten, titled
+from ..report.summary import leading, limit, shorten, titled
 from .criteria import LABELS
 
 if TYPE_CHECKING:
@@ -28,10 +28,6 @@ _LINES, _ROWS = 7, 25
 _ALIKE = ("aic", "aicc", "bic", "ebic")
 _SCORES = LABELS | {"r2": "R-squared", "rss": "residual sum of squares", "cv": "held-out error"}
 _HELD_OUT = {"mse": "mean squared error", "deviance": "deviance", "auc": "AUC"}
-
-
-def _top(top: int | None, default: int) -> int:
-    return default if top is None else integer("top", top, 1, 200)
 
 
 def _title(method: str, layout: Layout) -> str:
@@ -75,7 +71,7 @@ def coefficients(
     fit: LinearFit, ax: Axes | None, top: int | None, terms: Any, sd: Floats | None = None
 ) -> Axes:
     values = fit.values if sd is None else fit.values * sd
-    ranked = np.argsort(-np.abs(values), kind="stable")[: _top(top, _ROWS)]
+    ranked = np.argsort(-np.abs(values), kind="stable")[: limit(top, _ROWS)]
     shown = _named(fit.layout, fit.support, ranked, terms)
     title = titled(_title(fit.method, fit.layout), len(shown), len(values), "coefficients")
     label = "coefficient" if sd is None else "coefficient per standard deviation"
@@ -95,7 +91,7 @@ def path(
     keys = [-np.abs(scaled).sum(axis=0)]
     if chosen is not None:
         keys.append(-np.abs(scaled[np.abs(fits.lambdas - chosen).argmin()]))
-    shown = _named(fits.layout, fits.support, np.lexsort(keys)[: _top(top, _LINES)], terms)
+    shown = _named(fits.layout, fits.support, np.lexsort(keys)[: limit(top, _LINES)], terms)
     standardize = flag("standardize", standardize)
     lines = curves.Lines(
         fits.lambdas,
@@ -166,7 +162,7 @@ def subsets(
     order = np.lexsort([-included.sum(axis=1), included.argmax(axis=1)])
     # The chosen model's variables are the last to be left out.
     importance = included[order, sizes.tolist().index(fit.size)].astype(float)
-    shown = order[leading(importance, _top(top, 40))]
+    shown = order[leading(importance, limit(top, 40))]
     names = [str(inclusion.columns[j]) for j in shown.tolist()]
     title = titled(title, len(shown), len(order), "variables")
     return points.grid(ax, title, names, sizes.tolist(), included[shown], fit.size)
@@ -204,12 +200,12 @@ def stability(
 ) -> Axes:
     kind = _kind(kind, {"path": None, "probability": None})
     title, best = _title("Stability selection", fit.layout), fit.frequencies.max(axis=0, initial=0)
-    stable = int(np.count_nonzero(best >= fit.threshold - 1e-12))
-    most = _top(top, min(max(stable, _LINES), 2 * _LINES) if kind == "path" else _ROWS)
+    stable = np.isin(fit.support, fit._stable)
+    most = limit(top, min(max(int(stable.sum()), _LINES), 2 * _LINES) if kind == "path" else _ROWS)
     shown = _named(fit.layout, fit.support, np.argsort(-best, kind="stable")[:most], terms)
     names, label = _names(fit.layout, fit.support[shown]), "selection frequency"
     if kind == "probability":
         title = titled(title, len(shown), len(fit.layout.names), "columns")
-        return points.bars(ax, title, label, names, best[shown], fit.threshold)
+        return points.bars(ax, title, label, names, best[shown], stable[shown], fit.threshold)
     lines = curves.Lines(fit.lambdas, fit.frequencies, shown, names)
     return curves.paths(ax, title, label, lines, threshold=fit.threshold)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..data.block import table
-from ..data.checks import count
+from ..data.checks import count, public
 from ..result import Result
 from .design import Design
 from .pilot import Explained
@@ -14,6 +14,7 @@ from .wording import describe_design, describe_scale, describe_size
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
     from ..report.summary import Summary
 
@@ -107,6 +108,18 @@ class Comparison(Result):
             f"{figure(self.unadjusted)}. {describe_design(self._design)}",
         ]
         return summarize(self._title(), parts, self.notes)
+
+    @public
+    def plot(
+        self, kind: str | None = None, *, ax: Axes | None = None, top: int | None = None
+    ) -> Axes:
+        """Draw the "inclusion" grid, or by method, "r2" out of sample or the effect ("mde").
+
+        top: the most rows of the grid. Those that most methods select are kept.
+        """
+        from .draw import comparison
+
+        return comparison(self, kind, ax, top)
 
     def _title(self) -> str:
         return (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..data.block import table
-from ..data.checks import count, listing
+from ..data.checks import count, listing, public
 from ..result import Result
 from .appraisal import Option
 from .sizing import Size
@@ -16,6 +16,7 @@ from .wording import describe_design, describe_scale, describe_size
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
     from ..report.summary import Summary
 
@@ -218,6 +219,18 @@ class TrialPlan(Result):
             f"modules is {'proved' if self.optimal else 'not proved'} optimal.",
         ]
         return summarize(f"Plan for a trial of {self.outcome}", parts, self.notes)
+
+    @public
+    def plot(
+        self, kind: str | None = None, *, ax: Axes | None = None, top: int | None = None
+    ) -> Axes:
+        """Draw the cost-precision "frontier", the effect by "budgets", or the "modules" resampled.
+
+        top: the most bars for modules.
+        """
+        from .draw import plan
+
+        return plan(self, kind, ax, top)
 
     def __repr__(self) -> str:
         from ..report.summary import figure

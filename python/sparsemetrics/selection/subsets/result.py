@@ -120,7 +120,7 @@ class SubsetFit(LinearFit):
         rows = [
             [
                 f"{k}{' *' * (k == self.size)}",
-                float(scores["r2"][k]),
+                f"{max(scores['r2'][k], 0):.4f}",
                 float(scores[self.criterion][k]),
                 self._change(k),
             ]
