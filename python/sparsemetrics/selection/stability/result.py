@@ -94,10 +94,12 @@ class StabilityFit(Result):
         ]
         parts: list[str | Table] = [
             Table(["", "probability", ""], rows),
-            f"Expected false selections: at most {self.bound:.3g}, with threshold {self.threshold:.3g} and "
-            f"q = {self.q:.3g} on {len(self.sizes):,} half-samples. {self.layout.describe()}",
-            "The bound assumes that the noise columns are exchangeable: each is equally likely to be "
-            f"selected. A proxy of a true signal breaks that, and may be selected as well.{_SHAPES[self.assumption]}",
+            f"Expected false selections: at most {self.bound:.3g}, with threshold "
+            f"{self.threshold:.3g} and q = {self.q:.3g} on {len(self.sizes):,} half-samples. "
+            + self.layout.describe(),
+            "The bound assumes that the noise columns are exchangeable: each is equally likely to "
+            "be selected. A proxy of a true signal breaks that, and may be selected as well."
+            + _SHAPES[self.assumption],
         ]
         return summarize(self._title(), parts, self.notes)
 
