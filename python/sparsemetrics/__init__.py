@@ -1,7 +1,10 @@
 """Exact, fast variable selection, and inference after it."""
 
+from typing import TYPE_CHECKING
+
 from ._core import VERSION as __version__
 from .data.checks import SparsemetricsWarning
+from .data.moments import Moments
 from .effects.api import compare_iv, double_selection, iv, lasso_iv, ols
 from .effects.results import Effect, Effects, IVEffect
 from .effects.weak import ConfidenceSet
@@ -14,24 +17,43 @@ from .selection.stability.api import stability_selection
 from .selection.stability.result import StabilityFit
 from .selection.subsets.api import best_subset, stepwise
 from .selection.subsets.result import SubsetFit
+from .simulation import designs
+from .simulation.api import simulate
+from .simulation.designs import Draw
 from .trials.compare import compare
 from .trials.comparison import Comparison
 from .trials.formulas import mde, power, sample_size
 from .trials.plan import TrialPlan
 from .trials.planning import plan_trial
 
+if TYPE_CHECKING:
+    from .simulation.result import Simulation
+else:
+
+    def __getattr__(name: str) -> type:
+        # A simulation is a pandas frame, and pandas loads only when it is needed.
+        if name == "Simulation":
+            from .simulation.result import Simulation
+
+            return Simulation
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
 __all__ = [
     "CV",
     "Budget",
     "Comparison",
     "ConfidenceSet",
+    "Draw",
     "Effect",
     "Effects",
     "IVEffect",
     "LinearFit",
+    "Moments",
     "Path",
     "PenalizedFit",
     "Plugin",
+    "Simulation",
     "SparsemetricsWarning",
     "StabilityFit",
     "SubsetFit",
@@ -40,6 +62,7 @@ __all__ = [
     "best_subset",
     "compare",
     "compare_iv",
+    "designs",
     "double_selection",
     "elastic_net",
     "etable",
@@ -53,6 +76,7 @@ __all__ = [
     "power",
     "ridge",
     "sample_size",
+    "simulate",
     "stability_selection",
     "stepwise",
 ]

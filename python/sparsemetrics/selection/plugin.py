@@ -44,7 +44,7 @@ def upper_quantile(tail: float) -> float:
 
 def homoskedastic_penalty(task: Task, fits: Fits, position: int) -> float:
     """The default level times the noise that a fit leaves, as a standardised lasso's lambda."""
-    n, objective = task.within.rows, task.objective
+    n, objective = task.nobs, task.objective
     if objective.l1_ratio != 1 or not objective.standardize or n < 2:
         return math.nan
     if objective.logit:
@@ -63,8 +63,13 @@ def plugin_choices(
     task: Task, rule: Plugin, more: Sequence[Floats] = (), forced: Block | None = None
 ) -> list[Choice]:
     """The lasso of the task's outcome and of each of `more`, after partialling out `forced`."""
-    n, objective = task.within.rows, task.objective
+    n, objective = task.nobs, task.objective
     loadings = rule.loadings or ("cluster" if task.clusters else "heteroskedastic")
+    if loadings != "homoskedastic" or rule.x_dependent:
+        task.require_rows(
+            "A plug-in penalty with robust loadings or a simulated level",
+            'Use Plugin(loadings="homoskedastic"), "cv" or a criterion.',
+        )
     cluster = coarsest(task.clusters) if loadings == "cluster" else None
     if loadings == "cluster" and cluster is None:
         raise ValueError('loadings="cluster" needs cluster=.')
