@@ -4,6 +4,10 @@ The outcome is the sum of five of K independent standard normal columns, plus st
 noise. A penalty helps most where the rows are few, and there the lasso gains more than ridge.
 """
 
+from functools import partial
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -31,6 +35,24 @@ def errors(n: int, k: int, l1_ratio: float, reps: int) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(PARTS, parts, strict=True)), LAMBDAS)
 
 
+def tuned(fit: Any, penalty: str, draw: spm.Draw) -> Any:
+    return fit(draw.X, draw.y, penalty)
+
+
+def tuning_rules(reps: int, out: Path | None) -> None:
+    """The best penalty is unknown in practice. This is what the rules achieve with 120 rows."""
+    rules = {
+        f"lasso, {rule}": partial(tuned, spm.lasso, rule) for rule in ("cv", "cv1se", "plugin")
+    }
+    rules["ridge, cv"] = partial(tuned, spm.ridge, "cv")
+    study = spm.simulate(spm.designs.sparse_linear(120, 100, n_test=1000), rules, reps, terms="x0")
+    print(study.summary())
+    left, right = common.panels(1, 2)
+    study.plot(ax=left)
+    study.plot("prediction_error", ax=right)
+    common.save(left, out, "tuning_rules")
+
+
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--reps", type=int, default=200, help="at least 2 (default: 200)")
@@ -52,6 +74,8 @@ def main() -> None:
     common.save(ax, arguments.out, "bias_variance")
     columns = ["N", "K", "method", "best lambda", *PARTS, "near OLS"]
     print(pd.DataFrame(rows, columns=columns).to_string(index=False, float_format="{:.4f}".format))
+    print()
+    tuning_rules(arguments.reps, arguments.out)
 
 
 if __name__ == "__main__":

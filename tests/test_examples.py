@@ -77,6 +77,7 @@ def test_bias_and_variance():
     output = run("bias_variance.py", "--reps", "10")
     ridge, lasso = (figures(output, f"120 100  {method}")[0] for method in ("ridge", "lasso"))
     assert lasso[1] < ridge[1] < ridge[4] / 2
+    assert "lasso, plugin" in output
     assert abs(1 + ridge[2] + ridge[3] - ridge[1]) < 1e-3
 
 

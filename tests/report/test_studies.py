@@ -1,5 +1,6 @@
 """Plots of comparisons, plans and simulations."""
 
+import numpy as np
 import pytest
 
 import sparsemetrics as spm
@@ -42,3 +43,57 @@ def test_a_plan_without_resamples():
     plan = spm.plan_trial(*regression(p=4), budget=1e4, unit_cost=10, costs=1, resamples=0)
     with pytest.raises(ValueError, match="resamples above 0"):
         plan.plot("modules")
+
+
+def fail(sample):
+    raise ValueError("no")
+
+
+def study(estimators, **options):
+    return spm.simulate(lambda rng: 2 + rng.normal(size=25), estimators, 300, n_jobs=1, **options)
+
+
+def histograms(ax):
+    return [patch.get_data() for patch in ax.patches if not patch.get_fill()]
+
+
+def test_sampling_distributions():
+    estimators = {
+        "_mean": lambda x: (x.mean(), 0.2),
+        "wild": lambda x: 2 + 0.1 * (x[0] - 2) / (x[1] - 2),
+        "broken": fail,
+    }
+    with pytest.warns(spm.SparsemetricsWarning, match="broken"):
+        table = study(estimators, truth=2.0)
+    ax = table.plot()
+    (density, edges, _), (wild, _, _) = histograms(ax)[:2]
+    assert np.sum(density * np.diff(edges)) == pytest.approx(1)
+    centres = (edges[1:] + edges[:-1]) / 2
+    assert np.average(centres, weights=density) == pytest.approx(2, abs=0.04)
+    beyond = round(300 * (1 - np.sum(wild * np.diff(edges))))
+    assert 0 < beyond < 60
+    assert legend(ax) == ["_mean", f"wild ({beyond} off the scale)", "truth: 2"]
+    assert "standard normal" in drawn(table.plot("t"))
+    assert table.tidy().plot.hist(y="estimate").has_data()
+
+
+def test_simulated_fits():
+    rules = {"plugin": lambda draw: spm.lasso(draw.X, draw.y, "plugin")}
+    table = spm.simulate(spm.designs.sparse_linear(100, 20), rules, 20, n_jobs=1)
+    assert table.plot().get_xlabel() == "estimate of x0"
+    assert "<svg" in drawn(table.plot(terms="x19"))
+    assert table.plot("prediction_error").get_xlabel() == "prediction error"
+    density, edges, _ = histograms(table.plot("n_selected"))[0]
+    mean = table.drop_duplicates("replication").n_selected.mean()
+    assert density @ (edges[1:] - 0.5) == pytest.approx(mean)
+    with pytest.raises(ValueError, match="terms must be one of 'x0'"):
+        table.plot(terms="y")
+    with pytest.raises(ValueError, match="standard error"):
+        table.plot("t")
+
+
+def test_degenerate_simulations():
+    assert "<svg" in drawn(study({"fixed": lambda x: 0.3}).plot())
+    assert "truth: 0" in legend(study({"mean": np.mean}, truth=lambda x: x[0]).plot())
+    with pytest.raises(ValueError, match="nothing to plot"):
+        study({"mean": lambda x: np.nan}).plot()

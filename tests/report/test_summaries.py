@@ -27,12 +27,17 @@ def test_every_summary_fits_one_screen():
         spm.double_selection(X.iloc[:, 30:], y, d=X.iloc[:, :30]),
         spm.double_selection(None, X.iloc[:, 1:40], d=X[NAME]),
         spm.lasso_iv(some, y, d=d, Z=Z, select="both"),
+        spm.compare(some, y, ["ols", "cv", "cv1se", "plugin", "elastic_net", "stepwise"], folds=3),
+        spm.plan_trial(some.iloc[:, :18], y, budget=1e5, unit_cost=50, costs=0.1, resamples=2),
+        spm.simulate(
+            lambda rng: rng, {NAME: lambda rng: dict(fit.coef)}, 3, truth=dict(fit.coef), n_jobs=1
+        ),
     ]
     for result in results:
         lines = result.summary().splitlines()
         assert len(lines) <= 40, result.summary()
         assert max(map(len, lines)) <= 96, result.summary()
-        page = Page(result._repr_html_())
+        page = Page(result.summary()._repr_html_())
         assert any(NAME in text for text in page.texts)
         assert "c" not in page.tags
         assert len(result.tidy())

@@ -42,14 +42,15 @@ WORKER: ContextVar[Worker | None] = ContextVar("worker", default=None)
 
 def warn(message: str) -> str:
     """Warn at the line of the user's call, and return the message for the result's notes."""
+    if _QUIET.get():
+        return message
     if (worker := WORKER.get()) is not None:
         worker.warnings.append(message)
         return message
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    if not _QUIET.get():
-        warnings.warn(message, SparsemetricsWarning, stacklevel=level)
+    warnings.warn(message, SparsemetricsWarning, stacklevel=level)
     return message
 
 

@@ -6,15 +6,18 @@ The Monte Carlo errors are those of a mean over replications, and for a root, th
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.checks import count
+from ..data.checks import count, public
 from ..report.summary import Summary, Table, figure, summarize
 from ..result import Result
 from .study import OF_FIT
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _OF_TERMS = {"bias": "bias", "rmse": "RMSE", "coverage": "coverage"}
 _OF_FITS = {
@@ -107,13 +110,28 @@ class Simulation(Result, pd.DataFrame):
             "truth", key=lambda truth: truth.fillna(0) == 0, kind="stable"
         )
         fits = found.drop_duplicates("estimator")
-        parts: list[str | Table] = ["Monte Carlo standard errors are in parentheses."]
+        parts: list[str | Table] = []
         if len(terms):
             parts.append(_table(terms, ["estimator", "term", "truth", "mean", "sd"], _OF_TERMS))
         if fits[list(_OF_FITS)].notna().to_numpy().any():
             parts.append(_table(fits, ["estimator"], _OF_FITS))
+        parts.append("Monte Carlo standard errors are in parentheses." if parts else "")
         title = f"Simulation: {count(self['replication'].nunique(), 'replication')}"
         return summarize(title, parts, self.notes)
+
+    @public
+    def plot(  # type: ignore[override]
+        self, kind: str | None = None, *, ax: Axes | None = None, terms: Any = None
+    ) -> Axes:
+        """Draw each estimator's sampling distribution. `tidy().plot` has pandas' own plots.
+
+        kind: "estimate" or "t" of a term, or of whole fits, "prediction_error", "n_selected",
+            "true_selected" or "false_selected".
+        terms: which term. The default is the first whose truth is not zero.
+        """
+        from .draw import distributions
+
+        return distributions(self, kind, ax, terms)
 
     def _repr_html_(self) -> Any:
         return super(Result, self)._repr_html_()  # type: ignore[misc]
