@@ -23,7 +23,7 @@ try:
     from sklearn.feature_selection import SelectorMixin
     from sklearn.model_selection import check_cv
     from sklearn.utils.multiclass import check_classification_targets, type_of_target
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError("sparsemetrics.sklearn needs scikit-learn 1.6 or later.") from error
 
@@ -43,30 +43,32 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         """`groups` are clusters, which folds and half-samples keep whole."""
         options = self.get_params(deep=False)
         logit = is_classifier(self) or options.get("family") == "binomial"
-        X, y = validate_data(
-            self, X, y, accept_sparse=_SPARSE, y_numeric=not logit, ensure_min_samples=2
-        )
+        least = {"ensure_min_samples": 2, "ensure_min_features": 1 if self._rule else 2}
+        X, y = validate_data(self, X, y, accept_sparse=_SPARSE, y_numeric=not logit, **least)
         if is_classifier(self):
             y, options["family"] = self._encode(y), "binomial"
         options["seed"] = _seed(options.pop("random_state"))
         if self._rule is not None:
             rule = options[self._rule]
             options[self._rule] = self._folded(rule, options.pop("cv"), X, y, groups)
-            if isinstance(rule, str) and rule.lower() in CRITERIA and sample_weight is not None:
+            if isinstance(rule, str) and rule.lower() in CRITERIA:
                 X, y, sample_weight, groups = _repeated(X, y, sample_weight, groups)
+        else:
+            X, y, sample_weight, groups = _sorted(*_repeated(X, y, sample_weight, groups))
         self.result_ = type(self)._function(
-            X, y, weights=sample_weight, cluster=groups, **self._by_position(options)
+            X, y, weights=sample_weight, cluster=groups, **self._settled(options, X)
         )
         self._finish()
         return self
 
-    def _by_position(self, options: dict[str, Any]) -> dict[str, Any]:
+    def _settled(self, options: dict[str, Any], X: Any) -> dict[str, Any]:
         """scikit-learn hands on arrays, so the names in the options become positions."""
         if not hasattr(self, "feature_names_in_"):
             return options
         columns = Block(np.empty((0, self.n_features_in_)), list(self.feature_names_in_))
         options["keep"] = columns.locate(as_list(options["keep"]), "keep")
-        if hasattr(given := options.get("penalty_factor"), "items"):
+        given: Any = options.get("penalty_factor")
+        if hasattr(given, "items"):
             options["penalty_factor"] = {
                 int(columns.locate(name, "penalty_factor")[0]): factor
                 for name, factor in given.items()
@@ -218,7 +220,11 @@ class LogisticLasso(ClassifierMixin, _Penalized):  # type: ignore[misc]
 
 
 class BestSubset(SelectorMixin, _Regressor):  # type: ignore[misc]
-    """`sparsemetrics.best_subset`, which both predicts and, as a step of a pipeline, selects."""
+    """`sparsemetrics.best_subset`, which both predicts and, as a step of a pipeline, selects.
+
+    all_sizes: by default only the winner is proved, except under cross-validation.
+    max_size: if rows repeat and the columns could fit them all, by default half the distinct rows.
+    """
 
     _function, _rule = best_subset, "criterion"
 
@@ -229,7 +235,7 @@ class BestSubset(SelectorMixin, _Regressor):  # type: ignore[misc]
         max_size: int | None = None,
         keep: Any = None,
         time_limit: float | None = 60,
-        all_sizes: bool = True,
+        all_sizes: bool | None = None,
         cv: Any = None,
         intercept: bool = True,
         random_state: Any = 0,
@@ -238,6 +244,15 @@ class BestSubset(SelectorMixin, _Regressor):  # type: ignore[misc]
         self.criterion, self.max_size, self.keep, self.cv = criterion, max_size, keep, cv
         self.time_limit, self.all_sizes, self.intercept = time_limit, all_sizes, intercept
         self.random_state, self.threads = random_state, threads
+
+    def _settled(self, options: dict[str, Any], X: Any) -> dict[str, Any]:
+        if self.all_sizes is None:
+            options["all_sizes"] = isinstance(as_rule(self.criterion), CV)
+        # Repeated rows let a model fit perfectly by size alone, which the criteria's cap misses.
+        distinct = len(np.unique(X.toarray() if hasattr(X, "toarray") else X, axis=0))
+        if self.max_size is None and distinct < X.shape[0] and distinct <= X.shape[1] + 1:
+            options["max_size"] = distinct // 2
+        return super()._settled(options, X)
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
@@ -284,12 +299,24 @@ def _seed(random_state: Any) -> Any:
 
 
 def _repeated(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, ...]:
-    """To scikit-learn a whole-number weight is that many rows, and a criterion counts rows."""
+    """To scikit-learn a whole-number weight is that many rows, which matters where rows count."""
+    if sample_weight is None:
+        return X, y, None, groups
     weights = as_vector(sample_weight, "sample_weight")
     check_weights(weights)
     if len(weights) != len(y) or (weights % 1).any():
         return X, y, weights, groups
     remedy = "divide sample_weight by its mean if it does not count rows"
     check_size("Repeating each row by its weight", int(weights.sum()), X.shape[1], remedy)
-    rows = np.repeat(np.arange(len(y)), weights.astype(np.intp))
-    return X[rows], y[rows], None, None if groups is None else np.asarray(groups)[rows]
+    return _take(np.repeat(np.arange(len(y)), weights.astype(np.intp)), X, y, None, groups)
+
+
+def _sorted(X: Any, y: Any, weights: Any, groups: Any) -> tuple[Any, ...]:
+    """The rows in an order of their own, since scikit-learn wants no result to depend on it."""
+    key = X @ np.random.default_rng(0).uniform(1, 2, X.shape[1])
+    return _take(np.lexsort((np.unique(y, return_inverse=True)[1], key)), X, y, weights, groups)
+
+
+def _take(rows: Any, X: Any, y: Any, *others: Any) -> tuple[Any, ...]:
+    check_consistent_length(y, *others)
+    return X[rows], y[rows], *(None if part is None else np.asarray(part)[rows] for part in others)
