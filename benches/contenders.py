@@ -84,7 +84,7 @@ def fit(tool: str, X: Any, y: Any, lambdas: Any, family: str, form: str, **_: An
 
         inputs = polars.from_pandas(frame), y
     else:
-        forms = {
+        forms: dict[str, Call] = {
             "C order": lambda: (X, y),
             "Fortran order": lambda: (np.asfortranarray(X), y),
             "float32": lambda: (X.astype(np.float32), y),

@@ -11,6 +11,7 @@ from .effects.results import Effect as Effect
 from .effects.results import Effects as Effects
 from .effects.results import IVEffect as IVEffect
 from .effects.weak import ConfidenceSet as ConfidenceSet
+from .report.tables import etable as etable
 from .selection.linear import LinearFit as LinearFit
 from .selection.path import Path as Path
 from .selection.path import lasso_path as lasso_path

@@ -1,9 +1,13 @@
-"""What the summary of an effect says, and in which order."""
+"""What the summary and the table of an effect say, and in which order."""
 
 from __future__ import annotations
 
-from ..data.checks import count, listing
-from ..report.summary import Summary, Table, figure, probability, summarize
+import math
+import re
+
+from ..data.checks import count
+from ..report.column import Column
+from ..report.summary import Summary, Table, figure, probability, roll, summarize
 from .chosen import Selected
 from .diagnostics import Diagnostics
 from .estimate import Estimate
@@ -12,6 +16,10 @@ from .results import Effect, Effects, IVEffect
 _HEADER = ["estimate", "se", "t", "p", "95% interval"]
 #: First stages with more instruments than this are left to `reduced_form`.
 _MOST_INSTRUMENTS = 6
+#: With more sets of reasons than this, the selected controls are listed without them.
+_MOST_GROUPS = 5
+_MOST_WARNINGS = 4
+_CLUSTERS = re.compile(r" \(([\d,]+) clusters\)")
 
 
 def describe(effect: Effect) -> Summary:
@@ -25,6 +33,9 @@ def describe(effect: Effect) -> Summary:
                 [*row, pair]
                 for row, pair in zip(rows, _pairs(effect.without_candidates), strict=True)
             ]
+        # An IV is run for its endogenous regressors, and nothing is run for its intercept.
+        endogenous = effect.endogenous if isinstance(effect, IVEffect) else []
+        rows.sort(key=lambda row: (row[0] not in endogenous, row[0] == "Intercept"))
         parts.append(Table(header, rows))
     parts += [_facts(effect), _selected("controls", effect.control_selection, by=True)]
     parts += [
@@ -44,17 +55,53 @@ def describe_several(effects: Effects) -> Summary:
         for name, *figures in _rows(effect.estimate)
         if name != "Intercept"
     ]
-    parts: list[str | Table] = [
-        f"{outcome}: {line}"
+    selecting = any(effect.control_selection.candidates for effect in effects.values())
+    header = ["", *_HEADER, "rows", *["selected"] * selecting]
+    warnings = [
+        f"{outcome}: {' '.join(lines)}"
         for outcome, effect in effects.items()
-        if isinstance(effect, IVEffect)
-        for line in _warning(effect)
+        if isinstance(effect, IVEffect) and (lines := _warning(effect))
     ]
-    parts += [
-        Table(["", *_HEADER, "rows", "selected"], rows),
+    more = len(warnings) - _MOST_WARNINGS
+    parts: list[str | Table] = [
+        *warnings[:_MOST_WARNINGS],
+        f"So too for {count(more, 'other outcome')}: see each summary." if more > 0 else "",
+        Table(header, [row[: len(header)] for row in rows]),
+        f"Fixed effects: {', '.join(first.fixed_effects)}." if first.fixed_effects else "",
         f"Standard errors: {first.estimate.vcov}.",
     ]
     return summarize(f"{first.method} of {count(len(effects), 'outcome')}", parts, effects.notes)
+
+
+def column(effect: Effect) -> Column:
+    estimate = effect.estimate
+    figures = {"b": estimate.coef, "se": estimate.se, "t": estimate.tstat, "p": estimate.pvalue}
+    for level in (90, 95):
+        margin = estimate.critical(level / 100) * estimate.se
+        figures |= {f"ci{level}l": estimate.coef - margin, f"ci{level}u": estimate.coef + margin}
+    stats: dict[str, object] = {
+        "estimator": effect.method,
+        "N": effect.nobs,
+        "se_type": _CLUSTERS.sub("", estimate.vcov),
+    }
+    if clusters := _CLUSTERS.findall(estimate.vcov):
+        stats["n_clusters"] = " and ".join(clusters)
+    if effect.method == "OLS":
+        stats["r2"] = effect.r2
+    selections = {"controls": effect.control_selection, "instruments": effect.instrument_selection}
+    for kind, selected in selections.items():
+        if selected.candidates:
+            stats[f"candidate {kind}"] = selected.candidates
+            stats[f"selected {kind}"] = len(selected.chosen_by)
+    extras: dict[str, object] = {}
+    if isinstance(effect, IVEffect) and (found := effect.diagnostics) is not None:
+        counted = extras if effect.instrument_selection.candidates else stats
+        counted["instruments"] = len(found.instruments)
+        stats["effective F"] = ", ".join(f"{s.effective_f:,.1f}" for s in found.strengths)
+        extras["fstat_1st"] = ", ".join(f"{s.f:,.1f}" for s in found.strengths)
+    if math.isfinite(effect.dof):
+        extras["df_resid"] = effect.dof
+    return Column(effect.outcome, estimate.names, figures, effect.fixed_effects, stats, extras)
 
 
 def _rows(estimate: Estimate) -> list[list[object]]:
@@ -99,9 +146,10 @@ def _selected(kind: str, selected: Selected, *, by: bool = False) -> str:
         return ""
     groups: dict[str, list[str]] = {}
     for name, variables in selected.chosen_by.items():
-        groups.setdefault(f" (for {listing(variables, 3)})" if by else "", []).append(name)
-    names = "; ".join(f"{listing(names, 12)}{reason}" for reason, names in list(groups.items())[:6])
-    names += "; more in chosen_by" * (len(groups) > 6)
+        groups.setdefault(f" (for {roll(variables, 60)})" if by else "", []).append(name)
+    names = "; ".join(f"{roll(names, 240 // len(groups))}{why}" for why, names in groups.items())
+    if len(groups) > _MOST_GROUPS:
+        names = f"{roll(list(selected.chosen_by), 240)} (chosen_by says for what)"
     lead = f"Selected {len(selected.chosen_by):,} of {selected.candidates:,} {kind}"
     return f"{lead}: {names}." if names else f"{lead}."
 
@@ -132,7 +180,8 @@ def _diagnostics(effect: IVEffect, found: Diagnostics) -> list[str | Table]:
             *(f"first stage: {name}" for name in effect.endogenous),
         ]
         rows = zip(found.instruments, found.coef.tolist(), found.se.tolist(), strict=True)
-        parts.append(Table(header, [[name, *map(pair, coef, se)] for name, coef, se in rows]))
+        cells = [[name, *map(pair, coef, se)] for name, coef, se in rows]
+        parts.append(Table(header, cells, "reduced_form"))
     else:
         parts.append(
             f"For the coefficients of all {len(found.instruments):,} instruments, see reduced_form."

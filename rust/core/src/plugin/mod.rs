@@ -19,6 +19,9 @@ use loadings::Loadings;
 
 /// Residuals below this share of the outcome are a perfect fit. It is also the least loading.
 const NEGLIGIBLE: f64 = 1e-9;
+/// A support is crowded if as many of the strongest noise columns would each, alone, explain this
+/// multiple of the variance between them.
+const CROWDED: f64 = 2.0;
 
 #[derive(Clone, Copy)]
 pub struct Plugin<'a> {
@@ -52,20 +55,37 @@ pub struct PluginFit {
     pub fits: usize,
     /// Whether the residuals had stopped changing.
     pub settled: bool,
+    /// For an iterated fit, the log of its residual variance, plus for each column what the
+    /// strongest noise column would take off that. Infinite past half the degrees of freedom.
+    criterion: Option<f64>,
 }
 
 impl Plugin<'_> {
     pub fn fit(&self, design: Arc<Standardized>, y: &[f64]) -> Result<PluginFit> {
-        let mut rows = Rows::new(Arc::clone(&design), y, self.family)?;
+        let mut best = self.attempt(&design, y)?;
+        // Refitting many noise columns shrinks the residuals, hence the penalty, which lets more
+        // in. A fit that may have run away like this must beat the fits from more cautious starts.
+        for initial in [self.initial, 0] {
+            let crowded = best.path.support.len() as f64 * best.path.lambdas[0].powi(2) > CROWDED;
+            if crowded && self.guard && self.post_residuals && best.criterion.is_some() {
+                let cautious = Self { initial, first_factor: 1.0, ..*self }.attempt(&design, y)?;
+                if cautious.criterion < best.criterion {
+                    best = cautious;
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    fn attempt(&self, design: &Arc<Standardized>, y: &[f64]) -> Result<PluginFit> {
+        let mut rows = Rows::new(Arc::clone(design), y, self.family)?;
         let null_deviance = rows.start(&[])?.deviance;
-        let usable =
-            |(factor, inverse): (&f64, &f64)| f64::from(factor.is_finite() && *inverse > 0.0);
+        let usable = |(factor, inverse): (&f64, &f64)| f64::from(factor.is_finite() && *inverse > 0.0);
         let usable = self.factors.iter().zip(&design.scaling.inverse).map(usable).collect();
-        let mut search =
-            Search { rule: self, design: &design, twins: Twins::find(&rows)?, rows, usable };
+        let mut search = Search { rule: self, design, twins: Twins::find(&rows)?, rows, usable, criterion: None };
         let (level, solution, fits, settled) = search.iterate()?;
         let path = Path::new(&search.rows, &[level], &[solution])?;
-        Ok(PluginFit { path, twins: search.twins, null_deviance, fits, settled })
+        Ok(PluginFit { path, twins: search.twins, null_deviance, fits, settled, criterion: search.criterion })
     }
 }
 
@@ -76,10 +96,12 @@ struct Search<'a> {
     twins: Twins,
     /// One for each column that may enter, and otherwise zero.
     usable: Vec<f64>,
+    criterion: Option<f64>,
 }
 
 impl Search<'_> {
-    /// Alternates loadings and fits. Returns the last level and fit, their count, and whether they settled.
+    /// Alternates loadings and fits. Returns the last level and fit, the count of fits, and
+    /// whether they settled.
     fn iterate(&mut self) -> Result<(f64, Solution, usize, bool)> {
         let rule = self.rule;
         let unpenalized = |&j: &usize| rule.factors[j] == 0.0 && self.usable[j] > 0.0;
@@ -109,6 +131,10 @@ impl Search<'_> {
                 next.iter().zip(&residuals).map(|(to, from)| to - from).collect();
             let settled = self.rms(&change) <= NEGLIGIBLE * self.rows.magnitude() && factor == 1.0;
             if settled || fits >= rule.max_fits {
+                let size = solution.coef.len();
+                let fit = source.deviance.max((NEGLIGIBLE * self.rows.magnitude()).powi(2)).ln();
+                let price = if 2 * size > rule.degrees_of_freedom { f64::INFINITY } else { size as f64 * level * level };
+                self.criterion = Some(fit + price);
                 return Ok((level, solution, fits, settled));
             }
             self.keep_if_perfect(&source);
