@@ -136,3 +136,19 @@ def test_few_clusters_get_a_note_and_one_is_refused():
     assert "only 5 clusters" in spm.lasso(X, y, "plugin", cluster=np.arange(100) % 5).notes[0]
     with pytest.raises(ValueError, match="only one cluster"):
         spm.lasso(X, y, "plugin", cluster=np.zeros(100))
+
+
+def test_the_guard_stops_a_runaway_on_very_wide_data_and_spares_many_true_signals():
+    def sizes(n, p, signals, guard):
+        found = []
+        for seed in range(12):
+            rng = np.random.default_rng(seed)
+            X = rng.normal(size=(n, p))
+            y = X[:, :signals].sum(axis=1) + rng.normal(size=n)
+            support = spm.lasso(X, y, spm.Plugin(guard=guard)).support
+            found.append([np.sum(support < signals), np.sum(support >= signals)])
+        return np.array(found)
+
+    assert np.median(sizes(100, 4000, 0, guard=False)[:, 1]) > 50
+    assert sizes(100, 4000, 0, guard=True)[:, 1].mean() < 1
+    assert (sizes(200, 1000, 20, guard=True)[:, 0] == sizes(200, 1000, 20, guard=False)[:, 0]).all()

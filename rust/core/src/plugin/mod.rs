@@ -55,8 +55,7 @@ pub struct PluginFit {
     pub fits: usize,
     /// Whether the residuals had stopped changing.
     pub settled: bool,
-    /// For an iterated fit, the log of its residual variance, plus for each column what the
-    /// strongest noise column would take off that. Infinite past half the degrees of freedom.
+    /// For an iterated fit, how good it is for its size. Less is better.
     criterion: Option<f64>,
 }
 
@@ -65,10 +64,11 @@ impl Plugin<'_> {
         let mut best = self.attempt(&design, y)?;
         // Refitting many noise columns shrinks the residuals, hence the penalty, which lets more
         // in. A fit that may have run away like this must beat the fits from more cautious starts.
-        for initial in [self.initial, 0] {
+        let halfway = self.first_factor.midpoint(1.0);
+        for (initial, first_factor) in [(self.initial, halfway), (self.initial, 1.0), (0, 1.0)] {
             let crowded = best.path.support.len() as f64 * best.path.lambdas[0].powi(2) > CROWDED;
             if crowded && self.guard && self.post_residuals && best.criterion.is_some() {
-                let cautious = Self { initial, first_factor: 1.0, ..*self }.attempt(&design, y)?;
+                let cautious = Self { initial, first_factor, ..*self }.attempt(&design, y)?;
                 if cautious.criterion < best.criterion {
                     best = cautious;
                 }
@@ -80,12 +80,27 @@ impl Plugin<'_> {
     fn attempt(&self, design: &Arc<Standardized>, y: &[f64]) -> Result<PluginFit> {
         let mut rows = Rows::new(Arc::clone(design), y, self.family)?;
         let null_deviance = rows.start(&[])?.deviance;
-        let usable = |(factor, inverse): (&f64, &f64)| f64::from(factor.is_finite() && *inverse > 0.0);
+        let usable =
+            |(factor, inverse): (&f64, &f64)| f64::from(factor.is_finite() && *inverse > 0.0);
         let usable = self.factors.iter().zip(&design.scaling.inverse).map(usable).collect();
-        let mut search = Search { rule: self, design, twins: Twins::find(&rows)?, rows, usable, criterion: None };
+        let mut search = Search {
+            rule: self,
+            design,
+            twins: Twins::find(&rows)?,
+            rows,
+            usable,
+            criterion: None,
+        };
         let (level, solution, fits, settled) = search.iterate()?;
         let path = Path::new(&search.rows, &[level], &[solution])?;
-        Ok(PluginFit { path, twins: search.twins, null_deviance, fits, settled, criterion: search.criterion })
+        Ok(PluginFit {
+            path,
+            twins: search.twins,
+            null_deviance,
+            fits,
+            settled,
+            criterion: search.criterion,
+        })
     }
 }
 
@@ -131,16 +146,27 @@ impl Search<'_> {
                 next.iter().zip(&residuals).map(|(to, from)| to - from).collect();
             let settled = self.rms(&change) <= NEGLIGIBLE * self.rows.magnitude() && factor == 1.0;
             if settled || fits >= rule.max_fits {
-                let size = solution.coef.len();
-                let fit = source.deviance.max((NEGLIGIBLE * self.rows.magnitude()).powi(2)).ln();
-                let price = if 2 * size > rule.degrees_of_freedom { f64::INFINITY } else { size as f64 * level * level };
-                self.criterion = Some(fit + price);
+                self.criterion = Some(self.judge(&source));
                 return Ok((level, solution, fits, settled));
             }
             self.keep_if_perfect(&source);
             residuals = next;
         }
         unreachable!("the loop returns by the last fit")
+    }
+
+    /// The log of the residual variance, plus what the best of all supports of this size could take
+    /// off it by chance, much as in the extended BIC. Past half the degrees of freedom it is infinite.
+    fn judge(&self, refit: &Solution) -> f64 {
+        let (size, free) = (refit.coef.len(), self.rule.degrees_of_freedom);
+        let log_supports: f64 =
+            (0..size).map(|k| ((self.usable.len() - k) as f64 / (k + 1) as f64).ln()).sum();
+        let price = if 2 * size > free {
+            f64::INFINITY
+        } else {
+            2.0 * log_supports / (free - size / 2) as f64
+        };
+        refit.deviance.max((NEGLIGIBLE * self.rows.magnitude()).powi(2)).ln() + price
     }
 
     fn rms(&self, values: &[f64]) -> f64 {
