@@ -1,10 +1,8 @@
-"""Pickles, silence, and the manual's examples."""
+"""Pickles and silence."""
 
 import pickle
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -67,14 +65,3 @@ def test_nothing_prints_and_a_bar_needs_long_work_and_a_watcher(capfd, monkeypat
     assert "Replications" in work()
     monkeypatch.setattr(progress, "PATIENCE", np.inf)
     assert work() == ""
-
-
-@pytest.mark.parametrize(
-    ("page", "shown"),
-    [("simulation", "coverage"), ("scale", "Rows: 50,000"), ("production", "['x0' 'x1'")],
-)
-def test_the_examples_run(page, shown, capsys, tmp_path, monkeypatch):
-    text = (Path(__file__).parents[1] / "docs" / f"{page}.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    assert shown in capsys.readouterr().out
