@@ -152,3 +152,12 @@ def test_the_guard_stops_a_runaway_on_very_wide_data_and_spares_many_true_signal
     assert np.median(sizes(100, 4000, 0, guard=False)[:, 1]) > 50
     assert sizes(100, 4000, 0, guard=True)[:, 1].mean() < 1
     assert (sizes(200, 1000, 20, guard=True)[:, 0] == sizes(200, 1000, 20, guard=False)[:, 0]).all()
+
+
+def test_summary_scales_the_kept_columns_too():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 6)) * np.arange(1, 7)
+    fit = spm.lasso(X, X[:, 1] + X[:, 4] + rng.normal(size=200), "plugin", keep=[0, 2])
+    assert fit.path.support.tolist() == [0, 1, 2, 4]
+    assert np.allclose(fit.path.sd, X[:, [0, 1, 2, 4]].std(axis=0))
+    assert "per sd" in str(fit.summary())

@@ -145,12 +145,14 @@ def by_plugin(task: Task, rule: Plugin) -> Choice:
     support = np.concatenate([fits.support, kept])
     order = np.argsort(support)
     estimated = set(kept[controls.kept].tolist())
+    sd = np.linalg.norm(task.within.whiten(forced.dense()).values, axis=0)
     fits = fits._replace(
         support=support[order],
         values=np.concatenate([fits.values[0], coef])[None, order],
         intercept=np.array([intercept]),
         columns=fits.columns._replace(
-            constant=[j for j in fits.columns.constant if j not in estimated]
+            constant=[j for j in fits.columns.constant if j not in estimated],
+            sd=np.concatenate([fits.columns.sd, sd])[order],
         ),
     )
     return Choice(fits, 0, choice.rule, 1.0, None, choice.notes)
