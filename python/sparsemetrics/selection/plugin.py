@@ -145,14 +145,15 @@ def by_plugin(task: Task, rule: Plugin) -> Choice:
     support = np.concatenate([fits.support, kept])
     order = np.argsort(support)
     estimated = set(kept[controls.kept].tolist())
-    sd = np.linalg.norm(task.within.whiten(forced.dense()).values, axis=0)
+    columns = (task.x.take([j]).dense() for j in support[order].tolist())
+    sd = np.array([np.linalg.norm(task.within.whiten(column).values) for column in columns])
     fits = fits._replace(
         support=support[order],
         values=np.concatenate([fits.values[0], coef])[None, order],
         intercept=np.array([intercept]),
         columns=fits.columns._replace(
             constant=[j for j in fits.columns.constant if j not in estimated],
-            sd=np.concatenate([fits.columns.sd, sd])[order],
+            sd=sd,
         ),
     )
     return Choice(fits, 0, choice.rule, 1.0, None, choice.notes)
