@@ -24,7 +24,6 @@ def through(write, read):
 
 
 def to_excel(data, file):
-    pytest.importorskip("openpyxl")
     data.to_excel(file, index=False)
 
 
