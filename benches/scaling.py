@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -14,8 +13,8 @@ from typing import Any
 import numpy as np
 
 import sparsemetrics as spm
-from contenders import best_time
-from workloads import DIABETES, RIBOFLAVIN, SQUARE, TALL, simulated
+from datasets import DIABETES, RIBOFLAVIN, SQUARE, TALL, simulated
+from timing import best_time, megabytes
 
 
 def import_seconds(statement: str) -> float:
@@ -36,14 +35,10 @@ def gain(function: Callable[..., Any], data: dict[str, Any], **options: Any) -> 
 
 def extra_copies(data: dict[str, Any]) -> float:
     """How far a path raises the peak of memory, in copies of X."""
-
-    def kilobytes(field: str) -> int:
-        return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
     Path("/proc/self/clear_refs").write_text("5")
-    before = kilobytes("VmRSS")
+    before = megabytes("VmRSS")
     spm.lasso_path(data["X"], data["y"])
-    return float(1024 * (kilobytes("VmHWM") - before) / data["X"].nbytes)
+    return float(2**20 * (megabytes("VmHWM") - before) / data["X"].nbytes)
 
 
 def growth(function: Callable[[Any, Any], Any]) -> float:
