@@ -111,20 +111,22 @@ WORKLOADS = [
 
 def main() -> None:
     print_header("Workload", "Fastest peer", "Its time", *FORMS)
-    ratios, short = [], 0
+    ratios, bare, marks = [], [], []
     for race in races(WORKLOADS, 0.3, kkt=False):
         assert race.fastest is not None
         cells = dict.fromkeys(FORMS, "")
         for ours in race.ours:
-            ratios.append(race.fastest.seconds / ours.seconds)
+            bare.append(race.fastest.seconds / ours.seconds)
+            ratios.append(ratio := (race.fastest.seconds + ours.unpacking) / ours.seconds)
             floored = race.floor is not None and ours.seconds <= FLOOR * race.floor.seconds
-            mark = "" if ratios[-1] >= 2 else "†" if floored else "\\*"
-            short += mark == "\\*"
-            cells[ours.name] = f"{ratios[-1]:,.{int(ratios[-1] < 9.95)}f}{mark}"
+            marks.append("" if ratio >= 2 else "†" if floored else "‡")
+            cells[ours.name] = f"{ratio:,.{int(ratio < 9.95)}f}{marks[-1]}"
         print_row(race.workload.name, race.fastest.name, race.fastest.text, *cells.values())
     print(
-        f"\nOver {len(ratios)} cells the geometric mean is {geometric_mean(ratios):.1f}x and the "
-        f"least is {min(ratios):.1f}x. {short} are below 2x (\\*) and not at the floor (†)."
+        f"\nOver {len(ratios)} cells the geometric mean is {geometric_mean(ratios):.1f}x. "
+        f"{marks.count('‡')} are below 2x and above the floor, and {sum(r < 1 for r in ratios)} are "
+        f"below 1x.\nIf the peers paid nothing to unpack a frame, the mean would be "
+        f"{geometric_mean(bare):.1f}x, with {sum(r < 1 for r in bare)} cells below 1x."
     )
 
 

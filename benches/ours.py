@@ -37,6 +37,21 @@ def arguments(form: str, X: Any, y: Any, codes: Any = None) -> tuple[Any, Any]:
     return (frame, y) if form == "pandas" else ("y ~ .", frame.assign(y=y))
 
 
+def unpacking(form: str, X: Any = None, y: Any = None, codes: Any = None, **_: Any) -> Call | None:
+    """What a user with a frame must do before calling a peer that takes a matrix."""
+    if X is None or form not in ("pandas", "polars", "formula"):
+        return None
+    frame = arguments("polars" if form == "polars" else "pandas", X, y, codes)[0]
+    if codes is not None:
+        from sklearn.preprocessing import OneHotEncoder
+
+        return partial(OneHotEncoder().fit_transform, frame)
+    if form != "formula":
+        return partial(frame.to_numpy)
+    whole = frame.assign(y=y)
+    return lambda: (whole.drop(columns="y").to_numpy(), whole["y"].to_numpy())
+
+
 def selector(function: str, form: str, inputs: dict[str, Any], **options: Any) -> Call:
     X, y = arguments(form, inputs["X"], inputs["y"], inputs.get("codes"))
     if form != "scikit-learn":

@@ -26,9 +26,9 @@ def path(tool: str, X: Any, y: Any, lambdas: Any, weights: Any = None, **options
     if tool == "lars":
         from sklearn.linear_model import lars_path
 
-        gram = "auto" if len(X) > X.shape[1] else None
+        gram, steps = "auto" if len(X) > X.shape[1] else None, 10 * min(X.shape)
         return lambda: lars_path(
-            X, y - y.mean(), Gram=gram, alpha_min=lambdas[-1], method="lasso", max_iter=100_000
+            X, y - y.mean(), Gram=gram, alpha_min=lambdas[-1], method="lasso", max_iter=steps
         )
     import adelie
 

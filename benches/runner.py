@@ -46,6 +46,8 @@ class Timing(NamedTuple):
     seconds: float
     megabytes: float
     kkt: float | None
+    #: For a frame, the seconds that a peer needs to make it a matrix.
+    unpacking: float = 0.0
 
     @property
     def text(self) -> str:
@@ -121,8 +123,8 @@ def run(tool: str, workload: Workload, folder: Path, checked: Any) -> list[Timin
         kkt = violation(np.fromfile(folder / "coef"), checked, workload.options)
     lines = [line.split() for line in (folder / "result").read_text().splitlines()]
     return [
-        Timing(name, float(seconds), float(megabytes), kkt)
-        for name, (seconds, megabytes) in zip(forms or [tool], lines, strict=True)
+        Timing(name, float(seconds), float(megabytes), kkt, *map(float, rest))
+        for name, (seconds, megabytes, *rest) in zip(forms or [tool], lines, strict=True)
     ]
 
 

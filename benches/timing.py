@@ -1,7 +1,7 @@
 """Times one Python tool on one workload, in a process of its own.
 
 Usage: timing.py TOOL KIND FOLDER [FORM ...]. It reads the folder's data and options, and writes
-`result`, with the seconds and peak megabytes of each form on a line, and for a path, `coef`.
+`result`, with a line of figures for each form as in `runner.Timing`, and for a path, `coef`.
 """
 
 from __future__ import annotations
@@ -62,7 +62,9 @@ def main(tool: str, kind: str, folder: Path, forms: list[str]) -> None:
     contender = __import__("ours" if tool == "ours" else "peers")
     for form in forms or [tool]:
         seconds, result = best_time(getattr(contender, kind)(form, **inputs), inputs["patience"])
-        lines.append(f"{seconds} {megabytes('VmHWM')}\n")
+        unpack = contender.unpacking(form, **inputs) if tool == "ours" else None
+        figures = seconds, megabytes("VmHWM"), best_time(unpack, 0.1)[0] if unpack else 0
+        lines.append(" ".join(map(str, figures)) + "\n")
     (folder / "result").write_text("".join(lines))
     if kind == "path" and tool != "numpy":
         contender.coefficients(tool, result, inputs).tofile(folder / "coef")

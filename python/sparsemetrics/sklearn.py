@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from .data.arrays import as_vector
-from .data.block import Block, Floats, Mask, as_list
-from .data.checks import check_size
-from .data.sample import check_weights
+from .data.arrays import check_indexes
+from .data.block import Floats, Mask
+from .data.checks import check_size, flag
+from .data.sample import NotBinary, Sample, from_arrays
+from .data.sources import is_frame
 from .selection.criteria import CRITERIA
 from .selection.penalized import elastic_net, lasso, ridge
 from .selection.rules import CV, as_rule
@@ -19,17 +21,16 @@ from .selection.stability.api import stability_selection
 from .selection.subsets.api import best_subset
 
 try:
-    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.feature_selection import SelectorMixin
     from sklearn.model_selection import check_cv
-    from sklearn.utils.multiclass import check_classification_targets, type_of_target
-    from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
     raise ImportError("sparsemetrics.sklearn needs scikit-learn 1.7 or later.") from error
 
 __all__ = ["BestSubset", "ElasticNet", "Lasso", "LogisticLasso", "Ridge", "StabilitySelection"]
-
-_SPARSE = ("csc", "csr")
 
 
 class _Adapter(BaseEstimator):  # type: ignore[misc]
@@ -41,38 +42,73 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
         """`groups` are clusters, which folds and half-samples keep whole."""
-        options = self.get_params(deep=False)
-        logit = is_classifier(self) or options.get("family") == "binomial"
-        least = {"ensure_min_samples": 2, "ensure_min_features": 1 if self._rule else 2}
-        X, y = validate_data(self, X, y, accept_sparse=_SPARSE, y_numeric=not logit, **least)
-        if is_classifier(self):
-            y, options["family"] = self._encode(y), "binomial"
-        options["seed"] = _seed(options.pop("random_state"))
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        options, rule = self._options(), None
+        X = self._checked(X, fitting=True)
+        if getattr(y, "ndim", None) != 1:
+            check_indexes([("X", X), ("y", y)])
+            y = column_or_1d(y, warn=True)
         if self._rule is not None:
-            rule = options[self._rule]
-            options[self._rule] = self._folded(rule, options.pop("cv"), X, y, groups)
-            if isinstance(rule, str) and rule.lower() in CRITERIA:
-                X, y, sample_weight, groups = _repeated(X, y, sample_weight, groups)
-        else:
-            X, y, sample_weight, groups = _sorted(*_repeated(X, y, sample_weight, groups))
-        self.result_ = type(self)._function(
-            X, y, weights=sample_weight, cluster=groups, **self._settled(options, X)
-        )
+            rule = self._folded(options[self._rule], options.pop("cv"), X, y, groups)
+            options[self._rule] = rule
+        folds = rule.labels if isinstance(rule, CV) else None
+        sample = self._read(X, y, sample_weight, groups, folds, options)
+        if rule is None or (isinstance(rule, str) and rule.lower() in CRITERIA):
+            sample = sample if sample_weight is None else _repeated(sample)
+        sample = _sorted(sample) if rule is None else sample
+        self.result_ = type(self)._function(sample, **self._settled(options, sample))
         self._finish()
         return self
 
-    def _settled(self, options: dict[str, Any], X: Any) -> dict[str, Any]:
-        """scikit-learn hands on arrays, so the names in the options become positions."""
-        if not hasattr(self, "feature_names_in_"):
-            return options
-        columns = Block(np.empty((0, self.n_features_in_)), list(self.feature_names_in_))
-        options["keep"] = columns.locate(as_list(options["keep"]), "keep")
-        given: Any = options.get("penalty_factor")
-        if hasattr(given, "items"):
-            options["penalty_factor"] = {
-                int(columns.locate(name, "penalty_factor")[0]): factor
-                for name, factor in given.items()
-            }
+    def _options(self) -> dict[str, Any]:
+        options = {name: getattr(self, name) for name in _parameters(type(self))}
+        options["seed"] = _seed(options.pop("random_state"))
+        return options
+
+    def _checked(self, X: Any, *, fitting: bool) -> Any:
+        """The package reads and checks frames and plain matrices. scikit-learn converts the rest."""
+        least = (2, 1 if self._rule else 2) if fitting else (1, 1)
+        plain = type(X) is np.ndarray or getattr(X, "format", None) in ("csc", "csr")
+        plain = plain and X.ndim == 2 and X.dtype.kind in "fiub"
+        plain = plain and X.shape[0] >= least[0] and X.shape[1] >= least[1]
+        if plain and not hasattr(self, "feature_names_in_"):
+            if fitting:
+                self.n_features_in_ = X.shape[1]
+            if self.n_features_in_ == X.shape[1]:
+                return X
+        return validate_data(
+            self,
+            X,
+            reset=fitting,
+            skip_check_array=plain or is_frame(X),
+            accept_sparse=("csc", "csr"),
+            ensure_all_finite=False,
+            ensure_min_samples=least[0],
+            ensure_min_features=least[1],
+        )
+
+    def _read(
+        self, X: Any, y: Any, weights: Any, groups: Any, folds: Any, options: dict[str, Any]
+    ) -> Sample:
+        sample = from_arrays(
+            {"candidates": ("X", X), "outcomes": ("y", y)},
+            weights,
+            groups,
+            intercept=flag("intercept", options.get("intercept", True)),
+            logit=options.get("family") == "binomial",
+            folds=folds,
+        )
+        if (encoder := sample.recipe.encoder) is not None and not encoder.is_plain:
+            raise ValueError(
+                f"Column {encoder.factors[0]!r} holds categories, but scikit-learn's estimators "
+                "take numbers. Encode it first, as with OneHotEncoder."
+            )
+        return sample
+
+    def _settled(self, options: dict[str, Any], sample: Sample) -> dict[str, Any]:
         return options
 
     def _folded(self, rule: Any, cv: Any, X: Any, y: Any, groups: Any) -> Any:
@@ -94,10 +130,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         return replace(found, folds=folds)
 
     def _finish(self) -> None:
-        result = self.result_
-        if hasattr(self, "feature_names_in_"):
-            layout = replace(result.layout, names=list(self.feature_names_in_))
-            self.result_ = replace(result, layout=layout)
+        """Sets the attributes that follow from `result_`."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -107,17 +140,15 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
 class _Linear(_Adapter):
     def _finish(self) -> None:
-        super()._finish()
-        self.coef_ = np.zeros(self.n_features_in_)
-        self.coef_[self.result_.support] = self.result_.values
-        self.intercept_ = self.result_.intercept
+        self.coef_, self.intercept_ = self.result_.slopes, self.result_.intercept
         if hasattr(self.result_, "lambda_"):
             self.lambda_ = self.result_.lambda_
 
     def _index(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse=_SPARSE, reset=False)
-        return np.asarray(X @ self.coef_.ravel() + self.intercept_)
+        if not hasattr(self, "result_"):
+            check_is_fitted(self, "result_")
+        X = self._checked(X, fitting=False)
+        return np.asarray(self.result_.predict(X, kind="link", threads=self.threads))
 
 
 class _Regressor(RegressorMixin, _Linear):  # type: ignore[misc]
@@ -186,15 +217,26 @@ class LogisticLasso(ClassifierMixin, _Penalized):  # type: ignore[misc]
 
     _function = lasso
 
-    def _encode(self, y: Any) -> Any:
-        check_classification_targets(y)
-        if (kind := type_of_target(y, input_name="y")) != "binary":
+    def _options(self) -> dict[str, Any]:
+        return super()._options() | {"family": "binomial"}
+
+    def _read(self, X: Any, y: Any, *others: Any) -> Sample:  # type: ignore[override]
+        # As an array, even a categorical has its classes in sorted order.
+        check_indexes([("X", X), ("y", y)])
+        labels = np.asarray(y)
+        try:
+            sample = super()._read(X, labels, *others)
+        except NotBinary as error:
+            check_classification_targets(labels)
             raise ValueError(
-                f"Only binary classification is supported. The type of the target is {kind}. "
-                "Wrap the estimator in OneVsRestClassifier."
-            )
-        self.classes_ = np.unique(y)
-        return y
+                f"Only binary classification is supported: {error} "
+                "For more, wrap the estimator in OneVsRestClassifier."
+            ) from None
+        # The package tidies text, so each class is named as the first of its rows has it.
+        codes = sample.outcomes.dense()[:, 0]
+        first = np.array([codes.argmin(), codes.argmax()])
+        self.classes_ = labels[first if sample.rows is None else sample.rows[first]]
+        return sample
 
     def _finish(self) -> None:
         super()._finish()
@@ -245,14 +287,16 @@ class BestSubset(SelectorMixin, _Regressor):  # type: ignore[misc]
         self.time_limit, self.all_sizes, self.intercept = time_limit, all_sizes, intercept
         self.random_state, self.threads = random_state, threads
 
-    def _settled(self, options: dict[str, Any], X: Any) -> dict[str, Any]:
+    def _settled(self, options: dict[str, Any], sample: Sample) -> dict[str, Any]:
         if self.all_sizes is None:
             options["all_sizes"] = isinstance(as_rule(self.criterion), CV)
         # Repeated rows let a model fit perfectly by size alone, which the criteria's cap misses.
-        distinct = len(np.unique(X.toarray() if hasattr(X, "toarray") else X, axis=0))
-        if self.max_size is None and distinct < X.shape[0] and distinct <= X.shape[1] + 1:
-            options["max_size"] = distinct // 2
-        return super()._settled(options, X)
+        x, y = sample.candidates, sample.outcomes.dense()[:, 0]
+        if self.max_size is None and len({*y[: 2 * x.width + 2].tolist()}) <= x.width + 1:
+            distinct = len(np.unique(x.times(np.random.default_rng(0).uniform(1, 2, x.width))))
+            if distinct < x.rows and distinct <= x.width + 1:
+                options["max_size"] = distinct // 2
+        return options
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
@@ -283,12 +327,16 @@ class StabilitySelection(SelectorMixin, _Adapter):  # type: ignore[misc]
         self.keep, self.random_state, self.threads = keep, random_state, threads
 
     def _finish(self) -> None:
-        super()._finish()
         self.probability_ = self.result_.probability.to_numpy()
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
         return np.asarray(self.result_.probability.index.isin(self.result_.selected))
+
+
+@functools.cache
+def _parameters(estimator: Any) -> list[str]:
+    return list(estimator._get_param_names())
 
 
 def _seed(random_state: Any) -> Any:
@@ -298,25 +346,27 @@ def _seed(random_state: Any) -> Any:
     return 0 if random_state is None else random_state
 
 
-def _repeated(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, ...]:
+def _repeated(sample: Sample) -> Sample:
     """To scikit-learn a whole-number weight is that many rows, which matters where rows count."""
-    if sample_weight is None:
-        return X, y, None, groups
-    weights = as_vector(sample_weight, "sample_weight")
-    check_weights(weights)
-    if len(weights) != len(y) or (weights % 1).any():
-        return X, y, weights, groups
+    weights = sample.weights
+    if (weights % 1).any():
+        return sample
     remedy = "divide sample_weight by its mean if it does not count rows"
-    check_size("Repeating each row by its weight", int(weights.sum()), X.shape[1], remedy)
-    return _take(np.repeat(np.arange(len(y)), weights.astype(np.intp)), X, y, None, groups)
+    size = int(weights.sum())
+    check_size("Repeating each row by its weight", size, sample.candidates.width, remedy)
+    repeated = sample.take(np.repeat(np.arange(len(weights)), weights.astype(np.intp)))
+    return replace(repeated, weights=np.ones(size))
 
 
-def _sorted(X: Any, y: Any, weights: Any, groups: Any) -> tuple[Any, ...]:
-    """The rows in an order of their own, since scikit-learn wants no result to depend on it."""
-    key = X @ np.random.default_rng(0).uniform(1, 2, X.shape[1])
-    return _take(np.lexsort((np.unique(y, return_inverse=True)[1], key)), X, y, weights, groups)
+def _sorted(sample: Sample) -> Sample:
+    """The rows in an order of their own, since scikit-learn wants no result to depend on it.
 
-
-def _take(rows: Any, X: Any, y: Any, *others: Any) -> tuple[Any, ...]:
-    check_consistent_length(y, *others)
-    return X[rows], y[rows], *(None if part is None else np.asarray(part)[rows] for part in others)
+    Ties in the outcome are broken by an index that depends on no column's units or place.
+    """
+    y, x = sample.outcomes.dense()[:, 0], sample.candidates
+    if len(np.unique(y)) == len(y):
+        return sample.take(np.argsort(y))
+    sample.require_finite()
+    values = x.values if x.is_sparse else x.dense()
+    slopes = values.T @ (y - y.mean()) / StandardScaler(with_mean=False).fit(values).scale_ ** 2
+    return sample.take(np.lexsort((x.times(slopes), y)))

@@ -14,18 +14,16 @@ REGIONS = ["region[east]", "region[north]", "region[west]"]
 
 
 def design(formula, data, **reading):
-    return Model(formula, data, Reading(**reading), selecting=()).for_selection()[0].candidates
+    return Model(formula, data, Reading(**reading), selecting=set()).for_selection()[0].candidates
 
 
 def test_the_parts_of_a_formula():
-    formula = parse("y + v ~ a + lasso(.) | g^h + k | d ~ lasso(z)", list("yvabcghkdzw"), ["w"])
-    assert [(t.name, t.candidate) for t in formula.regressors] == [
-        ("a", False),
-        ("b", True),
-        ("c", True),
-    ]
+    formula = parse("y + v ~ a + lasso(.) | g^h + k | d ~ lasso(z)", (*"yvabcghkdzw",), ("w",))
+    regressors = [(t.names, t.candidate) for t in formula.regressors]
+    assert regressors == [(("a",), False), (("b", "c"), True)]
     parts = formula.outcomes, formula.effects, formula.endogenous, formula.instruments
-    assert [[t.name for t in part] for part in parts] == [["y", "v"], ["g:h", "k"], ["d"], ["z"]]
+    names = [[name for term in part for name in term.names] for part in parts]
+    assert names == [["y", "v"], ["g:h", "k"], ["d"], ["z"]]
 
 
 @pytest.mark.parametrize(
@@ -35,6 +33,9 @@ def test_the_parts_of_a_formula():
         ("y ~ . - sex - flag", ["a", "b", "age", *REGIONS]),
         ("y ~ lasso(.) - sex - flag | region", ["a", "b", "age"]),
         ("y ~ log(age) + . | region^sex", ["log(age)", "a", "b", "flag"]),
+        ("y ~ . - a:b - sex - region", ["a", "b", "age", "flag"]),
+        ("y ~ (. - sex - region - flag):a", ["b:a", "age:a"]),
+        ("y ~ (. - sex - region - flag - age)**2", ["a", "b", "a:b"]),
         ("y ~ sex - 1", ["sex[f]", "sex[m]"]),
         ("y ~ a:sex", ["a:sex[f]", "a:sex[m]"]),
         ("y ~ region + lasso(a)", ["region[T.north]", "region[T.west]", "a"]),

@@ -280,8 +280,10 @@ def test_shrinkage_does_not_hide_a_treatment_among_the_candidates(selection, pos
         spm.double_selection(np.c_[X, d], y, d=d, penalty=0.1, selection=selection, post=post)
 
 
-def test_a_target_repeated_inside_lasso_is_not_a_candidate():
-    same(spm.ols("y ~ d + lasso(x0 + d)", panel()), spm.ols("y ~ d + lasso(x0)", panel()))
+def test_a_target_typed_inside_lasso_is_refused_but_an_implied_one_is_no_candidate():
+    with pytest.raises(ValueError, match="'d' is both a target"):
+        spm.ols("y ~ d + lasso(x0 + d)", panel())
+    same(spm.ols("y ~ d + lasso(x0*d)", panel()), spm.ols("y ~ d + lasso(x0 + x0:d)", panel()))
 
 
 def test_two_regressors_with_one_first_stage_are_weak():

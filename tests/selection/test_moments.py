@@ -100,7 +100,7 @@ def test_missing_values_and_periodic_rows_are_reported():
     ("frames", "message"),
     [
         ([], "no usable rows"),
-        ([make().assign(town="a")], "'town' does not hold numbers"),
+        ([make().assign(town="a")], "'town' must hold numbers"),
         ([make().assign(v1=np.inf)], "infinite value in row 0, column 'v1'"),
         ([make(), make(p=9)], "Only some of the frames have the columns 'v8'"),
     ],

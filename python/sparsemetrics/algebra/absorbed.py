@@ -43,13 +43,13 @@ def _minor_effects(within: Within) -> Basis:
 
 def partialling(within: Within, controls: Block) -> tuple[Within, Basis | None]:
     """All that is to be partialled out, with each large set of dummies as one more fixed effect."""
-    values, effects, rest = controls.values, [], list[int]()
-    if within.intercept and not isinstance(values, np.ndarray):
+    effects, rest = [], list[int]()
+    if within.intercept and controls.is_sparse:
         for term, run in itertools.groupby(
             range(controls.width), list(controls.sources).__getitem__
         ):
             columns = list(run)
-            part = values[:, columns[0] : columns[-1] + 1]
+            part = controls.values[:, columns[0] : columns[-1] + 1]
             codes = np.full(controls.rows, len(columns))
             codes[part.indices] = np.repeat(np.arange(len(columns)), np.diff(part.indptr))
             exclusive = np.count_nonzero(codes < len(columns)) == part.nnz

@@ -46,11 +46,13 @@ class Basis:
             width,
             "absorb large factors as fixed effects, or select with lasso()",
         )
-        if not isinstance(block.values, np.ndarray) and width > _FEW and rows * width > _SMALL:
+        if block.is_sparse and width > _FEW and rows * width > _SMALL:
             basis, reliable = _from_gram(within, block)
             if reliable or rows * width > _AFFORDABLE:
                 return basis
-        q, to_coef, kept = _core.orthonormalize(block.dense(), within.for_core, within.threads)
+        q, to_coef, kept = _core.orthonormalize(
+            block.dense_for_core(), within.for_core, within.threads
+        )
         return Basis(within, Span(q, within.threads), to_coef, np.array(kept, dtype=np.intp))
 
     @property
@@ -107,7 +109,6 @@ class Basis:
 
 def _from_gram(within: Within, block: Block) -> tuple[Basis, bool]:
     """The basis, and whether squaring the condition number has done it no harm."""
-    assert not isinstance(block.values, np.ndarray)
     if not np.isfinite(block.values.data).all():
         raise _core.NonFinite
     lead, full = within.lead, 2 * np.diff(block.values.indptr) > block.rows

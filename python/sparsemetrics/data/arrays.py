@@ -1,4 +1,4 @@
-"""Whatever users pass as a matrix or a vector, as clean doubles. Nothing passed is modified."""
+"""Whatever users pass as a matrix or a vector, as clean numbers. Nothing passed is modified."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .block import Block, Floats, numbered
+from .block import Block, Floats, Numbered
 from .checks import count
 from .encoder import Encoder
 from .factor import Factor
-from .frame import Frame, is_frame, is_real, pandas_index
+from .formula import run_of
+from .frame import Frame, is_real
+from .sources import is_frame, pandas_index
 
 #: Row numbers are 32-bit in sparse matrices and factors.
 MOST_ROWS = 2**31 - 2
@@ -21,20 +23,23 @@ def as_block(
     value: Any, label: str, prefix: str, *, candidate: bool = True
 ) -> tuple[Block, Encoder | None]:
     """The columns, and for a frame, how they were made. They may still hold NaN or infinity."""
-    if type(value) is not np.ndarray:
+    if type(value) is np.ndarray:
+        if value.ndim == 2 and value.dtype == np.float32 and value.flags.aligned:
+            return Block(value, Numbered(prefix, value.shape[1])), None
+    else:
         if is_frame(value):
             frame = Frame(value)
-            encoder = Encoder.of_columns(frame.names, candidate=candidate)
+            encoder = Encoder([run_of(frame.names, candidate=candidate, implicit=True)])
             return encoder.encode(frame), encoder
         if hasattr(value, "tocsc"):
             matrix = _sparse(value, label)
-            return Block(matrix, numbered(prefix, matrix.shape[1])), None
+            return Block(matrix, Numbered(prefix, matrix.shape[1])), None
     array = as_floats(value, label)
     if array.ndim == 1:
         return Block(array[:, None], [name_of(value, f"{prefix}0")]), None
     if array.ndim != 2:
         raise ValueError(f"{label} must have rows and columns, but its shape is {array.shape}.")
-    return Block(array, numbered(prefix, array.shape[1])), None
+    return Block(array, Numbered(prefix, array.shape[1])), None
 
 
 def as_floats(value: Any, label: str) -> Floats:
@@ -61,11 +66,15 @@ def as_vector(value: Any, label: str) -> Floats:
     return np.ascontiguousarray(_flat(as_floats(value, label), label))
 
 
-def as_factor(value: Any, label: str) -> Factor:
-    """Labels of any type, of which none is missing."""
+def as_labels(value: Any, label: str) -> Factor:
     keep_type = pandas_index(value) is not None and value.ndim == 1
     labels = value if keep_type else _flat(_as_array(value, label), label)
-    factor = Factor.of(name_of(value, label), labels)
+    return Factor.of(name_of(value, label), labels)
+
+
+def as_factor(value: Any, label: str) -> Factor:
+    """Labels of any type, of which none is missing."""
+    factor = as_labels(value, label)
     if factor.codes.min(initial=0) < 0:
         raise ValueError(
             f"{label} has a missing value in row {factor.codes.argmin()} (rows count from 0)."
@@ -93,8 +102,13 @@ def check_rows(inputs: Sequence[tuple[str, int | Floats | Factor | None, Any]]) 
             raise ValueError(f"{first} has {count(rows, 'row')}, but {label} has {size:,}.")
     if not 2 <= rows <= MOST_ROWS:
         raise ValueError(f"{first} has {count(rows, 'row')}, but a fit needs 2 to {MOST_ROWS:,}.")
+    check_indexes([(label, value) for label, _, value in inputs if value is not None])
+    return rows
+
+
+def check_indexes(inputs: Sequence[tuple[str, Any]]) -> None:
     indexes = [
-        (label, index) for label, _, value in inputs if (index := pandas_index(value)) is not None
+        (label, index) for label, value in inputs if (index := pandas_index(value)) is not None
     ]
     for label, index in indexes[1:]:
         if not index.equals(indexes[0][1]):
@@ -102,7 +116,6 @@ def check_rows(inputs: Sequence[tuple[str, int | Floats | Factor | None, Any]]) 
                 f"{indexes[0][0]} and {label} have different indexes, so their rows may not match. "
                 "Align them, or pass .to_numpy() to match rows by position."
             )
-    return rows
 
 
 def _as_array(value: Any, label: str) -> Any:

@@ -2,113 +2,133 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .checks import check_size, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csc_array
 
-T = TypeVar("T")
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
-Storage: TypeAlias = "Floats | csc_array[np.float64]"
 
 #: Columns that are stacked are stored dense if more than this share of their entries is filled.
 _DENSE_SHARE = 0.25
+#: Columns of at least this many rows are cheaper to handle one by one than to copy together.
+LONG = 10_000
 
 
-class Made(Sequence[T]):
-    """`make` of each key, called only when it is read. Wide data may never need most of them."""
+class Numbered(Sequence[str]):
+    """The names x0, x1, ..., made only when read. Wide data may never need most of them."""
 
-    def __init__(self, make: Callable[[Any], T], keys: Sequence[Any]) -> None:
-        self._make, self._keys = make, keys
+    def __init__(self, prefix: str, length: int) -> None:
+        self._prefix, self._numbers = prefix, range(length)
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self._numbers)
 
     @overload
-    def __getitem__(self, index: int) -> T: ...
+    def __getitem__(self, index: int) -> str: ...
     @overload
-    def __getitem__(self, index: slice) -> list[T]: ...
-    def __getitem__(self, index: int | slice) -> T | list[T]:
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
         if isinstance(index, slice):
-            return list(map(self._make, self._keys[index]))
-        return self._make(self._keys[index])
+            return [f"{self._prefix}{j}" for j in self._numbers[index]]
+        return f"{self._prefix}{self._numbers[index]}"
 
-    def __iter__(self) -> Iterator[T]:
-        return map(self._make, self._keys)
-
-
-def numbered(prefix: str, length: int) -> Made[str]:
-    """The names x0, x1, ..."""
-    return Made(f"{prefix}{{}}".format, range(length))
+    def __iter__(self) -> Iterator[str]:
+        return iter(self[:])
 
 
-@dataclass(frozen=True)
 class Block:
-    """Doubles in an aligned array, or in a CSC matrix with sorted, distinct indices."""
+    """Doubles or singles in an aligned array, or doubles in a CSC matrix with sorted, distinct
+    indices. A block is never changed, and may share memory with the user's data."""
 
-    values: Storage
-    names: Sequence[str]
-    #: The formula term or source column of each column, where they differ from the names.
-    terms: Sequence[str] | None = None
+    is_sparse = False
+
+    def __init__(
+        self, values: Any, names: Sequence[str], terms: Sequence[str] | None = None
+    ) -> None:
+        self.values, self.names = values, names
+        #: The formula term or source column of each column, where they differ from the names.
+        self.terms = terms
+        self.rows: int = values.shape[0]
+        self.width = len(names)
+        self.is_sparse = not isinstance(values, np.ndarray)
 
     @staticmethod
     def empty(rows: int) -> Block:
         return Block(np.empty((rows, 0)), ())
 
     @property
-    def width(self) -> int:
-        return len(self.names)
-
-    @property
-    def rows(self) -> int:
-        return int(self.values.shape[0])
-
-    @property
     def sources(self) -> Sequence[str]:
         return self.names if self.terms is None else self.terms
+
+    @property
+    def entries(self) -> int:
+        """How many numbers are stored."""
+        return int(self.values.nnz) if self.is_sparse else self.rows * self.width
 
     def take(self, columns: Indices | Sequence[int]) -> Block:
         """A copy of the given columns."""
         index = np.asarray(columns, dtype=np.intp)
         picks = index.tolist()
         terms = None if self.terms is None else [self.terms[j] for j in picks]
-        return Block(self.values[:, index], [self.names[j] for j in picks], terms)
+        return Block(self._copied(index), [self.names[j] for j in picks], terms)
+
+    def _copied(self, columns: Indices) -> Any:
+        return self.values[:, columns]
+
+    def part(self, columns: Sequence[int]) -> Block:
+        """The given columns, which are not copied if that can be helped."""
+        if not isinstance(columns, range) or self.terms is not None:
+            return self.take(columns)
+        span = slice(columns.start, columns.stop)
+        return Block(self.values[:, span], self.names[span])
 
     def take_rows(self, rows: Indices) -> Block:
-        """A copy of the given rows, which are in increasing order."""
-        return Block(self.values[rows], self.names, self.terms)
+        """A copy of the given rows."""
+        values = self.values[rows]
+        if self.is_sparse:
+            values.sort_indices()
+        return Block(values, self.names, self.terms)
 
     def copy(self) -> Block:
-        values = self.values
-        return Block(
-            values.copy("K") if isinstance(values, np.ndarray) else values.copy(),
-            self.names,
-            self.terms,
-        )
+        values = self.values.copy() if self.is_sparse else self.values.copy("K")
+        return Block(values, self.names, self.terms)
 
     def dense(self) -> Floats:
-        if isinstance(self.values, np.ndarray):
-            return self.values
+        if not self.is_sparse:
+            return np.asarray(self.values, np.float64)
         remedy = "absorb factors with many levels as fixed effects"
         check_size("Making these columns dense", self.rows, self.width, remedy)
-        return self.values.toarray(order="F")
+        return np.asarray(self.values.toarray(order="F"))
 
-    def times(self, coef: Floats) -> Floats:
-        return np.asarray(self.values @ coef)
+    def columns(self) -> list[NDArray[Any]]:
+        """Each column as a vector."""
+        return list((self.dense() if self.is_sparse else self.values).T)
 
     def for_core(self) -> Any:
-        return self.values if isinstance(self.values, np.ndarray) else sparse_parts(self.values)
+        return sparse_parts(self.values) if self.is_sparse else self.values
+
+    def dense_for_core(self) -> Any:
+        return self.dense() if self.is_sparse else self.for_core()
+
+    def times(self, coef: Floats, threads: int = 1) -> Floats:
+        """If dense, a row with NaN or infinity gives one, even where `coef` is zero."""
+        return _core.combine(self.for_core(), coef, threads)
+
+    def nonfinite(self, threads: int) -> list[int]:
+        """The columns that hold NaN or infinity."""
+        return _core.nonfinite(self.for_core(), threads)
 
     def locate(self, wanted: Any, argument: str) -> Indices:
         """The columns meant by one or more names, terms or positions, in increasing order."""
@@ -143,12 +163,12 @@ class Block:
     def require_finite(self, label: str, rows: Indices | None = None) -> None:
         """Name the first NaN or infinity. `rows` holds the user's number for each row."""
         values = self.values
-        entries = values if isinstance(values, np.ndarray) else values.data
+        entries = values.data if self.is_sparse else values
         finite = np.isfinite(entries)
         if finite.all():
             return
         first = int(finite.argmin())
-        if isinstance(values, np.ndarray):
+        if not self.is_sparse:
             row, column = divmod(first, self.width)
         else:
             row, column = (
@@ -161,6 +181,48 @@ class Block:
             f"{label} has {found} in row {row if rows is None else rows[row]}{place} "
             "(rows count from 0). Remove the row or fill the value in."
         )
+
+
+class Apart(Block):
+    """Long columns of any numeric type that lie apart, as in a frame. The core reads them where
+    they are, and they become one matrix only if something asks for it."""
+
+    def __init__(
+        self, parts: list[NDArray[Any]], names: Sequence[str], terms: Sequence[str] | None = None
+    ) -> None:
+        self._parts, self.names, self.terms = parts, names, terms
+        self.rows, self.width = len(parts[0]), len(parts)
+
+    @cached_property
+    def values(self) -> Floats:  # type: ignore[override]
+        if self.width == 1:
+            return np.asarray(self._parts[0], np.float64)[:, None]
+        return self._copied(np.arange(self.width))
+
+    def _copied(self, columns: Indices) -> Floats:
+        copy = np.array([self._parts[j] for j in columns], dtype=np.float64)
+        return copy.reshape(len(columns), self.rows).T
+
+    def part(self, columns: Sequence[int]) -> Block:
+        return Apart([self._parts[j] for j in columns], [self.names[j] for j in columns])
+
+    def take_rows(self, rows: Indices) -> Block:
+        return Apart([part[rows] for part in self._parts], self.names, self.terms)
+
+    def copy(self) -> Block:
+        return self.take(range(self.width))
+
+    def columns(self) -> list[NDArray[Any]]:
+        return self._parts
+
+    def for_core(self) -> Any:
+        self._parts = [np.require(part, np.float64, "CA") for part in self._parts]
+        return self._parts
+
+    def nonfinite(self, threads: int) -> list[int]:
+        real = [j for j, part in enumerate(self._parts) if part.dtype.kind == "f"]
+        found = _core.nonfinite(self.part(real).for_core(), threads) if real else []
+        return [real[k] for k in found]
 
 
 def as_list(value: Any) -> list[Any]:
@@ -183,14 +245,18 @@ def sparse_parts(matrix: csc_array[np.float64]) -> Any:
 
 
 def stack(blocks: Sequence[Block]) -> Block:
-    """The blocks side by side. A single one with columns is not copied."""
+    """The blocks side by side. Neither a single one with columns nor long columns are copied."""
     parts = [block for block in blocks if block.width]
     if len(parts) <= 1:
         return parts[0] if parts else blocks[0]
     names = [name for part in parts for name in part.names]
     terms = [term for part in parts for term in part.sources]
     rows = parts[0].rows
-    if sum(part.values.size for part in parts) > _DENSE_SHARE * rows * len(names):
+    if sum(part.entries for part in parts) > _DENSE_SHARE * rows * len(names):
+        if rows >= LONG:
+            columns = [column for part in parts for column in part.columns()]
+            if all(column.flags.contiguous for column in columns):
+                return Apart(columns, names, terms)
         out, start = np.empty((rows, len(names)), order="F"), 0
         for part in parts:
             out[:, start : start + part.width] = part.dense()
@@ -199,7 +265,12 @@ def stack(blocks: Sequence[Block]) -> Block:
     from scipy import sparse
 
     return Block(
-        sparse.hstack([sparse.csc_array(part.values) for part in parts], format="csc"), names, terms
+        sparse.hstack(
+            [part.values if part.is_sparse else sparse.csc_array(part.dense()) for part in parts],
+            format="csc",
+        ),
+        names,
+        terms,
     )
 
 

@@ -6,19 +6,18 @@ one entry per row for each of its numeric columns, and only combinations that oc
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from .block import Block, Floats, Made, stack
+from .block import Block, Floats, stack
 from .checks import check_size
 from .factor import Factor, cross, indicators
-from .formula import Atom, Term, column_term
+from .formula import Atom, Term, singled_out
 from .frame import Frame
 
 
@@ -29,67 +28,54 @@ class Encoder:
     intercept: bool = True
     #: Terms that other parts of the model already span, as sets of their factors' names.
     spanned: Collection[frozenset[str]] = ()
-    #: The terms' names, while each is known to be one column of the data, as it stands.
-    _columns: list[str] | None = None
     _learnt: bool = False
     _states: dict[str, Any] = field(default_factory=dict)
     _levels: dict[str, Sequence[Any]] = field(default_factory=dict)
     #: For each term with factors, the combinations of their codes that have a column.
     _cells: dict[str, list[tuple[int, ...]]] = field(default_factory=dict)
 
-    @staticmethod
-    def of_columns(names: list[str], *, candidate: bool) -> Encoder:
-        return Encoder(
-            Made(functools.partial(column_term, candidate=candidate), names), _columns=names
-        )
-
     @property
     def is_plain(self) -> bool:
         """Whether each term was one numeric column of the data, as it stands."""
-        return self._columns is not None
+        atoms = (term.atoms for term in self.terms)
+        return not self._levels and all(
+            len(a) == 1 and a[0].kind in ("run", "column") for a in atoms
+        )
+
+    @property
+    def factors(self) -> list[str]:
+        return list(self._levels)
 
     def encode(self, frame: Frame) -> Block:
         """The first call learns levels and transforms. Later calls apply them."""
-        if self._columns and not frame.fills and frame.all_plain(self._columns):
+        terms = list(singled_out(self.terms, frame.irregular.union(frame.fills, self._levels)))
+        if len(terms) == 1 and terms[0].is_run and terms[0].names:
             self._learnt = True
-            return Block(frame.matrix(self._columns), self._columns)
-        for name in variables(self.terms, frame):
-            frame.require(name)
-        singles = [t.name for t in self.terms if len(t.atoms) == 1 and t.atoms[0].kind == "column"]
-        plain = set(itertools.compress(singles, frame.plain(singles))) - {
-            *frame.fills,
-            *self._levels,
-        }
+            return frame.block(terms[0].names)
+        frame.require(variables(terms, frame))
         blocks = [Block.empty(len(frame))]
         values: dict[str, Block | Factor] = {}
         contrasts: dict[str, Any] = {}
         spanned = {*self.spanned, *([frozenset[str]()] if self.intercept else [])}
         entries = 0
-        for together, run in itertools.groupby(
-            self.terms, lambda term: len(term.atoms) == 1 and term.name in plain
-        ):
-            if together:
-                terms = list(run)
-                names = [term.name for term in terms]
-                blocks.append(Block(frame.matrix(names), names))
-                spanned.update(frozenset([term.name]) for term in terms if not term.candidate)
+        for term in terms:
+            if term.is_run:
+                spanned.update(spans(term))
+                blocks += [frame.block(term.names)] if term.names else []
                 continue
-            for term in run:
-                for atom in term.atoms:
-                    if atom.text not in values:
-                        values[atom.text], contrasts[atom.text] = self._evaluate(atom, frame)
-                parts = [
-                    self._code(term, atom, values[atom.text], contrasts[atom.text], spanned)
-                    for atom in term.atoms
-                ]
-                entries += math.prod(part.width for part in parts if isinstance(part, Block))
-                check_size("The formula's columns", len(frame), entries, "use fewer terms")
-                blocks.append(self._multiply(term, parts))
-                if not term.candidate:
-                    spanned.add(identity(term.atoms))
-                    if len(parts) == 1 and isinstance(values[term.name], Factor):
-                        spanned.add(frozenset())
-        self._columns = singles if len(singles) == len(self.terms) and not self._levels else None
+            for atom in term.atoms:
+                if atom.text not in values:
+                    values[atom.text], contrasts[atom.text] = self._evaluate(atom, frame)
+            parts = [
+                self._code(term, atom, values[atom.text], contrasts[atom.text], spanned)
+                for atom in term.atoms
+            ]
+            entries += math.prod(part.width for part in parts if isinstance(part, Block))
+            check_size("The formula's columns", len(frame), entries, "use fewer terms")
+            blocks.append(self._multiply(term, parts))
+            spanned.update(spans(term))
+            if not term.candidate and len(parts) == 1 and isinstance(values[term.name], Factor):
+                spanned.add(frozenset())
         self._learnt = True
         return stack(blocks)
 
@@ -241,18 +227,25 @@ def groups(terms: Sequence[Term], frame: Frame) -> tuple[Factor, ...]:
     return tuple(crossed)
 
 
-def variables(terms: Sequence[Term], frame: Frame) -> list[str]:
+def variables(terms: Iterable[Term], frame: Frame) -> tuple[str, ...]:
     """The columns that the terms read, in order and without repeats."""
-    names: dict[str, None] = {}
+    names: list[str] = []
     for term in terms:
         for atom in term.atoms:
             if atom.kind != "expression":
-                names[atom.columns[0]] = None
+                names += atom.columns
                 continue
             from .expression import is_builtin
 
-            names.update(dict.fromkeys(n for n in atom.columns if n in frame or not is_builtin(n)))
-    return list(names)
+            names += [name for name in atom.columns if name in frame or not is_builtin(name)]
+    return tuple(dict.fromkeys(names))
+
+
+def spans(term: Term) -> list[frozenset[str]]:
+    """The `identity` of each term that it stands for, unless it is penalised."""
+    if term.candidate:
+        return []
+    return [frozenset([name]) for name in term.names] if term.is_run else [identity(term.atoms)]
 
 
 def identity(atoms: Sequence[Atom]) -> frozenset[str]:

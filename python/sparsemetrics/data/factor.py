@@ -36,7 +36,10 @@ class Factor:
         import pandas as pd
 
         try:
-            found, uniques = pd.factorize(pd.Series(values, copy=False), sort=True)
+            if isinstance(dtype, pd.CategoricalDtype):
+                found, uniques = getattr(values, "array", values).codes, dtype.categories
+            else:
+                found, uniques = pd.factorize(pd.Series(values, copy=False), sort=True)
         except (TypeError, ValueError, NotImplementedError) as error:
             raise TypeError(
                 f"{name} must hold numbers or labels, one in each row and all of one kind."
@@ -45,8 +48,8 @@ class Factor:
         tidied = [_tidy(level) if isinstance(level, str) else level for level in levels]
         if tidied != levels:
             merged = Factor.of(name, pd.Series(tidied, dtype=object))
-            return Factor(name, np.append(merged.codes, np.int32(-1))[codes], merged.levels)
-        return Factor(name, codes, levels)
+            codes, levels = np.append(merged.codes, np.int32(-1))[codes], list(merged.levels)
+        return _compact(name, codes, levels)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -151,7 +154,7 @@ def _compact(name: str, codes: NDArray[np.int32], levels: Sequence[Any]) -> Fact
 
 def _spot_check(codes: NDArray[np.int32]) -> NDArray[np.int32]:
     """A few rows, which usually show every level twice and so spare a pass over all."""
-    return codes[:: len(codes) // 32_768 | 1] if len(codes) > 100_000 else codes[:0]
+    return codes[:: (8 + len(codes) // 32_768) | 1] if len(codes) > 10_000 else codes[:0]
 
 
 def _tidy(text: str) -> str | None:

@@ -6,9 +6,9 @@ Only the outermost `~`, `|`, `^` and `lasso(...)` are ours. Formulaic parses wha
 from __future__ import annotations
 
 import functools
+import itertools
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Set
 from typing import Any, NamedTuple
 
 from .checks import unknown_column
@@ -16,7 +16,8 @@ from .checks import unknown_column
 _QUOTED = re.compile(r"`[^`]*`|'[^']*'|\"[^\"]*\"")
 _CATEGORICAL = re.compile(r"C\((?:`([^`]*)`|([^\W\d][\w.]*))\)")
 _LASSO = re.compile(r"(?<![\w.])lasso\s*\(")
-_DOT = "\N{MIDDLE DOT}every other column"
+#: These stand in for the columns of `.`. There are two, so that their interaction shows.
+_DOTS = ("\N{MIDDLE DOT}one other column", "\N{MIDDLE DOT}another")
 #: Marks the columns named 0 and 1, which formulaic would take for the intercept's switches.
 _ESCAPE = "\N{MIDDLE DOT}column "
 #: Formulaic multiplies terms out one by one, so a formula that implies more is refused.
@@ -27,7 +28,8 @@ class Atom(NamedTuple):
     """One factor of a term."""
 
     text: str
-    #: "column", "category" for a column in C(), "expression", or "missing" for an indicator.
+    #: "column", "category" for a column in C(), "expression", "missing" for an indicator, or "run"
+    #: for columns that are each a term, which wide data could not afford to handle one by one.
     kind: str = "column"
     #: The columns that it reads. Those of an expression may include other names.
     columns: tuple[str, ...] = ()
@@ -43,29 +45,52 @@ class Term(NamedTuple):
     def name(self) -> str:
         return self.atoms[0].text if len(self.atoms) == 1 else ":".join(a.text for a in self.atoms)
 
+    @property
+    def is_run(self) -> bool:
+        return self.atoms[0].kind == "run"
 
-def column_term(name: str, *, candidate: bool) -> Term:
-    """The term of a column, whose name never passes through a parser."""
-    return Term((Atom(name, "column", (name,), True),), candidate)
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the terms that it stands for."""
+        return self.atoms[0].columns if self.is_run else (self.name,)
 
 
-@dataclass(frozen=True)
-class Formula:
-    outcomes: list[Term]
-    regressors: list[Term]
-    effects: list[Term]
-    endogenous: list[Term]
-    instruments: list[Term]
+def run_of(names: Iterable[str], *, candidate: bool, implicit: bool) -> Term:
+    """The terms of columns, whose names never pass through a parser."""
+    return Term((Atom("", "run", tuple(names), implicit),), candidate)
+
+
+def singled_out(terms: Iterable[Term], names: Set[str]) -> Iterator[Term]:
+    """The same terms, with each of `names` that is in a run on its own."""
+    for term in terms:
+        if not (names and term.is_run) or names.isdisjoint(term.names):
+            yield term
+            continue
+        implicit = term.atoms[0].implicit
+        for alone, run in itertools.groupby(term.names, names.__contains__):
+            if alone:
+                yield from (Term((Atom(n, "column", (n,), implicit),), term.candidate) for n in run)
+            else:
+                yield run_of(run, candidate=term.candidate, implicit=implicit)
+
+
+class Formula(NamedTuple):
+    outcomes: tuple[Term, ...]
+    regressors: tuple[Term, ...]
+    effects: tuple[Term, ...]
+    endogenous: tuple[Term, ...]
+    instruments: tuple[Term, ...]
     intercept: bool
+    #: The regressors that were typed inside `lasso(...)` as well, where they do not count.
+    repeated: tuple[str, ...]
 
 
-def parse(text: str, columns: Sequence[str], reserved: Sequence[str] = ()) -> Formula:
+@functools.lru_cache(maxsize=64)
+def parse(text: str, columns: tuple[str, ...], reserved: tuple[str, ...] = ()) -> Formula:
     """`.` stands for the `columns` that neither the formula nor `reserved` uses elsewhere."""
     sides = _split_parts(text)
-    effects = [term for part in _split(sides.effects, "+") for term in _effect(part)]
-    outcomes, endogenous = (
-        list(_terms(side, ())[0]) for side in (sides.outcomes, sides.endogenous)
-    )
+    effects = tuple(term for part in _split(sides.effects, "+") for term in _effect(part))
+    outcomes, endogenous = (_terms(side, ())[0] for side in (sides.outcomes, sides.endogenous))
     pieces = [_pieces(sides.regressors), _pieces(sides.instruments)]
 
     texts = [piece for side in pieces for piece, _ in side]
@@ -82,9 +107,10 @@ def parse(text: str, columns: Sequence[str], reserved: Sequence[str] = ()) -> Fo
         )
     if dotted:
         others = [term for piece in texts if piece not in dotted for term in _terms(piece, ())[0]]
-        named = [*outcomes, *effects, *endogenous, *others, *_terms(dotted[0], (_DOT,))[0]]
+        named = [*outcomes, *effects, *endogenous, *others, *_terms(dotted[0], _DOTS)[0]]
         used = {
             *reserved,
+            *(term.name for term in named),
             *(name for term in named for atom in term.atoms for name in atom.columns),
         }
         rest = tuple(name for name in columns if name not in used)
@@ -94,8 +120,44 @@ def parse(text: str, columns: Sequence[str], reserved: Sequence[str] = ()) -> Fo
         raise ValueError(f"The formula {text!r} has no outcome to the left of `~`.")
     if bool(endogenous) != bool(instruments):
         raise ValueError(f"The last part of {text!r} must read `endogenous ~ instruments`.")
-    intercept = _terms(pieces[0][0][0], rest)[1]
-    return Formula(outcomes, regressors, effects, endogenous, instruments, intercept)
+    _check_roles(outcomes, endogenous, regressors, instruments)
+    intercept = _terms(pieces[0][0][0], _DOTS)[1]
+    runs = _in_runs(regressors), _in_runs(instruments)
+    return Formula(outcomes, runs[0], effects, endogenous, runs[1], intercept, _repeated(pieces[0]))
+
+
+def _check_roles(*sides: Iterable[Term]) -> None:
+    roles = ("an outcome", "endogenous", "a regressor", "an instrument")
+    seen: dict[str, str] = {}
+    for role, terms in zip(roles, sides, strict=True):
+        for name in (term.name for term in terms if not term.is_run):
+            first = seen.setdefault(name, role)
+            # An instrument that is also a regressor is merely redundant.
+            if first not in (role, "a regressor"):
+                raise ValueError(f"{name!r} is both {first} and {role}. It can have only one role.")
+
+
+def _repeated(pieces: list[tuple[str, bool]]) -> tuple[str, ...]:
+    """A main effect that comes with its interactions, as in `a*b`, was not typed again."""
+    outside, *inside = (_terms(text, _DOTS)[0] for text, _ in pieces)
+    candidates = [term for terms in inside for term in terms]
+    crossed = {atom.text for term in candidates if len(term.atoms) > 1 for atom in term.atoms}
+    typed = {term.name for term in candidates} - crossed
+    return tuple(term.name for term in outside if term.name in typed)
+
+
+def _in_runs(terms: Iterable[Term]) -> tuple[Term, ...]:
+    def kind(term: Term) -> tuple[bool, bool] | None:
+        plain = len(term.atoms) == 1 and term.atoms[0].kind == "column"
+        return (term.candidate, term.atoms[0].implicit) if plain else None
+
+    joined: list[Term] = []
+    for key, run in itertools.groupby(terms, kind):
+        if key is None:
+            joined += run
+        else:
+            joined.append(run_of((t.name for t in run), candidate=key[0], implicit=key[1]))
+    return tuple(joined)
 
 
 class _Sides(NamedTuple):
@@ -189,10 +251,27 @@ def _combine(pieces: list[tuple[str, bool]], rest: tuple[str, ...]) -> list[Term
     """A term that stands both outside and inside `lasso(...)` is not a candidate."""
     found: dict[frozenset[str], Term] = {}
     for text, candidate in pieces:
-        for term in _terms(text, rest if _has_dot(text) else ())[0]:
+        for term in _with_dot(text, rest) if _has_dot(text) else _terms(text, ())[0]:
             key = frozenset([atom.text for atom in term.atoms])
             found.setdefault(key, Term(term.atoms, True) if candidate else term)
     return list(found.values())
+
+
+def _with_dot(text: str, rest: tuple[str, ...]) -> Iterable[Term]:
+    """Unless `.` is in an interaction, formulaic sees only those of its columns that are named."""
+    named = frozenset(_names(text)).intersection(rest)
+    terms = _terms(text, (*_DOTS, *sorted(named)))[0]
+    if any(atom.implicit for term in terms if len(term.atoms) > 1 for atom in term.atoms):
+        return _terms(text, rest)[0]
+    subtracted = named.difference(term.name for term in terms)
+    run = run_of(
+        itertools.filterfalse(subtracted.__contains__, rest), candidate=False, implicit=True
+    )
+    return [
+        run if term.name == _DOTS[0] else term
+        for term in terms
+        if not term.atoms[0].implicit or (term.name == _DOTS[0] and run.names)
+    ]
 
 
 def _effect(text: str) -> list[Term]:
@@ -212,7 +291,7 @@ def _names(text: str) -> tuple[str, ...]:
     from formulaic.parser import DefaultFormulaParser
 
     # This reports a malformed text in our words.
-    _terms(text, (_DOT,))
+    _terms(text, _DOTS)
     tokens = DefaultFormulaParser().get_tokens(text)
     return tuple(t.token for t in tokens if t.kind.value == "name" and t.token != ".")
 

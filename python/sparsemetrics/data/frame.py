@@ -1,22 +1,22 @@
-"""A pandas, polars or Arrow frame, read one column at a time as numbers or as a factor."""
+"""A frame's columns, read as numbers or as factors."""
 
 from __future__ import annotations
 
 import datetime
 import decimal
-import functools
+import itertools
 import numbers
 import re
-import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .block import Floats, Indices, Mask
+from .block import LONG, Apart, Block, Floats, Indices, Mask
 from .checks import listing, unknown_column
 from .factor import Factor
+from .sources import source_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,110 +33,85 @@ def is_real(value: object) -> bool:
     return isinstance(value, (numbers.Real, decimal.Decimal, np.bool_))
 
 
-def is_frame(value: object) -> bool:
-    # The type is asked first, because a lazy frame works, and warns, to list its columns.
-    return hasattr(type(value), "columns") or hasattr(value, "columns")
-
-
-def pandas_index(value: object) -> pd.Index[Any] | None:
-    pandas = sys.modules.get("pandas")
-    if pandas is not None and isinstance(value, (pandas.Series, pandas.DataFrame)):
-        return value.index  # type: ignore[no-any-return]
-    return None
-
-
 class Frame:
     """Reads only the rows `rows`, once they are set, and each column only once."""
 
     def __init__(self, data: Any) -> None:
-        import pandas as pd
-
-        if isinstance(data, Mapping):
-            try:
-                data = pd.DataFrame(dict(data))
-            except ValueError as error:
-                raise ValueError("The data must map names to columns of equal length.") from error
-        self.index = pandas_index(data)
-        if not isinstance(data, pd.DataFrame):
-            if not is_frame(data):
-                raise TypeError(f"A formula needs a data frame, not {type(data).__name__}.")
-            import narwhals
-
-            try:
-                data = narwhals.from_native(data)
-            except narwhals.exceptions.DuplicateError as error:
-                raise ValueError("The data have duplicate column names. Rename them.") from error
-            data = data.collect() if isinstance(data, narwhals.LazyFrame) else data
-        self._data = data
-        labels = list(data.columns) if self.index is None else data.columns.tolist()
-        self._labels = dict(zip(map(str, labels), labels, strict=True))
-        if len(self._labels) < len(labels):
-            repeated = [name for name, times in Counter(map(str, labels)).items() if times > 1]
+        self._source = source = source_of(data)
+        #: The names as the data have them, which need not be text.
+        self.labels = source.labels
+        self.names = names = tuple(map(str, self.labels))
+        self._positions = dict(zip(names, range(len(names)), strict=True))
+        if len(self._positions) < len(names):
+            repeated = [name for name, times in Counter(names).items() if times > 1]
             raise ValueError(
                 f"The data have duplicate column names: {listing(repeated)}. Rename them."
             )
-        self.length = len(data)
+        #: The columns that are not of an ordinary numeric type. `block` reads all others.
+        self.irregular = {names[j] for j in source.irregular()}
+        self.length = source.length
         self.rows: Indices | None = None
         #: What stands in for missing values, by column: a number, or the name of a level.
         self.fills: dict[str, float | str] = {}
         self._factors: dict[str, Factor] = {}
         self._columns: dict[str, pd.Series[Any]] = {}
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._labels)
-
-    @property
-    def labels(self) -> list[Any]:
-        """The names as the data have them, which need not be text."""
-        return list(self._labels.values())
+        #: The whole columns that `gaps` has read, and the position of each among them.
+        self._held: tuple[Block, dict[str, int]] | None = None
 
     def __contains__(self, name: object) -> bool:
-        return name in self._labels
+        return name in self._positions
 
     def __len__(self) -> int:
         return self.length if self.rows is None else len(self.rows)
 
-    def require(self, name: str) -> None:
-        if name not in self._labels:
-            raise unknown_column(name, self._labels)
+    def require(self, names: Sequence[str]) -> None:
+        if names != self.names:
+            for name in itertools.filterfalse(self._positions.__contains__, names):
+                raise unknown_column(name, self.names)
 
-    def plain(self, names: Sequence[str]) -> list[bool]:
-        """Which columns are of an ordinary numeric type, so that `matrix` reads them together."""
-        return list(map(self._is_plain.__getitem__, names))
+    def gaps(self, names: Sequence[str], threads: int) -> dict[str, Mask]:
+        """Where each of these distinct columns that has missing values has them, over all rows."""
+        self.require(names)
+        suspects = self.irregular.intersection(names) if self.irregular else set()
+        if len(suspects) < len(names):
+            plain, positions = self.names, self._positions
+            if suspects or len(names) < len(plain):
+                plain = tuple(sorted(set(names) - suspects, key=positions.__getitem__))
+                positions = dict(zip(plain, range(len(plain)), strict=True))
+            self._held = self._whole(plain), positions
+            suspects.update(plain[j] for j in self._held[0].nonfinite(threads))
+        if not suspects:
+            return {}
+        gaps = {name: self.missing(name) for name in filter(suspects.__contains__, names)}
+        return {name: gap for name, gap in gaps.items() if gap.any()}
 
-    def all_plain(self, names: Sequence[str]) -> bool:
-        """Whether the data have all of these columns, and all are `plain`."""
-        return all(map(self._is_plain.get, names))
+    def block(self, names: tuple[str, ...]) -> Block:
+        """Columns that are not `irregular`, without fills."""
+        block = self._whole(names)
+        return block if self.rows is None else block.take_rows(self.rows)
 
-    @functools.cached_property
-    def _is_plain(self) -> dict[str, bool]:
-        if self.index is None:
-            plain = [kind.is_float() or kind.is_integer() for kind in self._data.schema.values()]
-        else:
-            plain = [
-                isinstance(kind, np.dtype) and kind.kind in "fiub"
-                for kind in self._data.dtypes.tolist()
-            ]
-        return dict(zip(self._labels, plain, strict=True))
-
-    def matrix(self, names: Sequence[str]) -> Floats:
-        """Columns that are `plain`, without fills."""
-        if len(names) <= 4 or all(name in self._columns for name in names):
-            columns = [self._series(name).to_numpy(np.float64) for name in names]
-            values = columns[0][:, None] if len(columns) == 1 else np.array(columns).T
-        else:
-            whole = list(names) == self.names
-            part = self._data if whole else self._data[[self._labels[name] for name in names]]
-            values = part.to_numpy() if self.index is None else part.to_numpy(dtype=np.float64)
-        return np.require(values if self.rows is None else values[self.rows], np.float64, "A")
+    def _whole(self, names: tuple[str, ...]) -> Block:
+        if self._held is not None:
+            held, positions = self._held
+            if (found := _find(names, held.names, positions)) is not None:
+                return held.part(found)
+        source, columns = self._source, _find(names, self.names, self._positions)
+        if columns is None:
+            self.require(names)
+        assert columns is not None
+        if self.length >= LONG or len(columns) <= min(4, len(self.names) - 1):
+            first = source.array(columns[0])
+            # Columns that are not contiguous lie together, row by row.
+            if first.flags.contiguous or len(columns) == 1:
+                block = Apart([first, *map(source.array, columns[1:])], names)
+                return block if self.length >= LONG else Block(block.dense(), names)
+        return Block(np.asarray(source.matrix(columns), np.float64), names)
 
     def _series(self, name: str) -> pd.Series[Any]:
         """The whole column."""
         if name not in self._columns:
-            self.require(name)
-            column = self._data[self._labels[name]]
-            self._columns[name] = column if self.index is not None else _to_pandas(column)
+            self.require([name])
+            self._columns[name] = self._source.series(self._positions[name])
         return self._columns[name]
 
     def _whole_factor(self, name: str) -> Factor:
@@ -177,10 +152,11 @@ class Frame:
 
     def numbers(self, name: str) -> Floats | None:
         """The column as doubles, if it holds numbers."""
-        if not self._is_numeric(name):
+        if name not in self.irregular:
+            values = self._whole((name,)).dense()[:, 0]
+        elif not self._is_numeric(name):
             return None
-        column = self._series(name)
-        if column.dtype.kind == "O":
+        elif (column := self._series(name)).dtype.kind == "O":
             factor = self._whole_factor(name)
             values = np.array([*factor.levels, np.nan], dtype=np.float64)[factor.codes]
         else:
@@ -189,6 +165,21 @@ class Frame:
         return (
             np.where(np.isnan(values), self.fills[name], values) if name in self.fills else values
         )
+
+    def numeric(self, names: tuple[str, ...], remedy: str) -> Block:
+        """Columns that must all hold numbers, of whatever type."""
+        if not self.irregular or self.irregular.isdisjoint(names):
+            return self.block(names)
+        columns = []
+        for name in names:
+            if (values := self.numbers(name)) is None:
+                levels = self.factor(name).levels
+                example = next((x for x in levels if not _parses(x)), levels[0] if levels else None)
+                raise ValueError(
+                    f"Column {name!r} must hold numbers, but it holds {str(example)!r}. {remedy}"
+                )
+            columns.append(values)
+        return Block(np.array(columns).T, names)
 
     def variable(self, name: str, *, named: bool = True) -> Floats | Factor:
         """The column as a regressor. Unless the user `named` it, it must not be an identifier."""
@@ -217,18 +208,17 @@ class Frame:
         return pd.Series(np.array([*factor.levels, None], dtype=object)[factor.codes])
 
 
-def _to_pandas(column: Any) -> pd.Series[Any]:
-    import narwhals
-    import pandas as pd
-
-    if column.dtype == narwhals.Enum:
-        return pd.Series(
-            pd.Categorical(column.to_numpy(), categories=list(column.dtype.categories))
-        )
-    values = column.to_numpy()
-    if column.dtype == narwhals.Categorical:
-        return pd.Series(pd.Categorical(column.cast(narwhals.String).to_numpy()))
-    return pd.Series(values, dtype=values.dtype, copy=False)
+def _find(
+    names: tuple[str, ...], among: Sequence[str], positions: dict[str, int]
+) -> Sequence[int] | None:
+    """The positions of all the names, as a range if they follow one another."""
+    start = positions.get(names[0], 0)
+    if among[start : start + len(names)] == names:
+        return range(start, start + len(names))
+    try:
+        return list(map(positions.__getitem__, names))
+    except KeyError:
+        return None
 
 
 def check_categories(factor: Factor, *, declared: bool, named: bool) -> None:

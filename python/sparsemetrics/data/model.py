@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence, Set
+from typing import Any, NamedTuple
 
 from .arrays import as_factor, as_vector, check_rows
 from .block import Block, Floats, stack
 from .checks import choice
-from .encoder import Encoder, evaluate, groups, identity, variables
+from .encoder import Encoder, evaluate, groups, identity, spans, variables
 from .factor import Factor
-from .formula import Atom, Formula, Term, parse
+from .formula import Atom, Term, parse, run_of, singled_out
 from .frame import Frame
-from .rows import POLICIES, Rows, find_gaps
+from .rows import POLICIES, Rows
 from .sample import ROLES, Recipe, Sample, binary, check_dimensions, cluster_list
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """What a call says about its data, apart from the formula."""
 
     weights: Any = None
@@ -30,13 +28,14 @@ class Reading:
     #: False overrides the formula's intercept.
     intercept: bool = True
     folds: Any = None
+    threads: int = 1
 
 
 class Model:
     """A formula read against a frame."""
 
     def __init__(
-        self, text: str, data: Any, reading: Reading, *, selecting: Collection[str] | None = None
+        self, text: str, data: Any, reading: Reading, *, selecting: Set[str] | None = None
     ) -> None:
         """If `selecting` is given, every regressor that it does not name is a candidate, unless
         the formula marks the candidates itself."""
@@ -46,15 +45,15 @@ class Model:
         self._reading = reading
         self._cluster_terms, arrays = _clusters(reading.cluster, frame)
         named = [value for value in (reading.weights, reading.folds) if isinstance(value, str)]
-        self._reserved = [*named, *variables(self._cluster_terms, frame)]
+        self._reserved = (*named, *variables(self._cluster_terms, frame))
         formula = self.formula = parse(text, frame.names, self._reserved)
         if selecting is not None:
             marked = any(term.candidate for term in formula.regressors)
-            formula.regressors[:] = [
-                Term(term.atoms, (term.candidate or not marked) and term.name not in selecting)
-                for term in formula.regressors
+            regressors = [
+                Term(t.atoms, (t.candidate or not marked) and (t.is_run or t.name not in selecting))
+                for t in singled_out(formula.regressors, selecting)
             ]
-        _check_roles(formula)
+            self.formula = formula._replace(regressors=tuple(regressors))
         self._intercept = bool(formula.effects) or (formula.intercept and reading.intercept)
         self._weights = _weights(reading.weights, frame)
         self._clusters = [as_factor(labels, "cluster") for labels in arrays]
@@ -73,68 +72,62 @@ class Model:
         frame, formula = self.frame, self.formula
         terms = [*formula.outcomes, *formula.effects, *formula.endogenous]
         terms += [*formula.regressors, *formula.instruments]
-        required = [*variables([t for t in terms if not t.candidate], frame), *self._reserved]
-        rows = Rows(frame, self._weights)
-        policy = choice("missing", self._reading.missing, POLICIES)
-        for name in rows.settle(required, variables(terms, frame), policy):
+        terms.append(run_of(self._reserved, candidate=False, implicit=False))
+        rows, policy = (
+            Rows(frame, self._weights),
+            choice("missing", self._reading.missing, POLICIES),
+        )
+        gaps = frame.gaps(variables(terms, frame), self._reading.threads)
+        required = {*variables([t for t in terms if not t.candidate], frame)} if gaps else ()
+        for name in rows.settle(gaps, required, policy):
             if not isinstance(frame.fills[name], str):
                 self._flag(name)
         return rows
 
     def _flag(self, name: str) -> None:
         """Add a dummy for a column that was filled in, unless it is only used as a factor."""
-        for side in (self.formula.regressors, self.formula.instruments):
-            atoms = (atom for term in side for atom in term.atoms)
-            if any(name in atom.columns and atom.kind != "category" for atom in atoms):
-                side.append(Term((Atom(f"missing({name})", "missing", (name,)),), True))
+        dummy = Term((Atom(f"missing({name})", "missing", (name,)),), True)
+        for side in ("regressors", "instruments"):
+            terms = getattr(self.formula, side)
+            if any(name in a.columns and a.kind != "category" for t in terms for a in t.atoms):
+                extended: dict[str, Any] = {side: (*terms, dummy)}
+                self.formula = self.formula._replace(**extended)
                 return
 
     def for_selection(self) -> tuple[Sample, list[str]]:
         """All regressors as the candidates, and the terms among them to leave unpenalised."""
-        formula = self.formula
-        if formula.endogenous:
+        if self.formula.endogenous:
             raise ValueError("This formula has instruments. Use iv() for it.")
-        rows = self._settle_rows()
+        rows, formula = self._settle_rows(), self.formula
         encoder = self._encoder(formula.regressors, [])
         recipe = Recipe(encoder, formula.effects, self.frame.fills)
         sample = self._sample(
             rows, groups(formula.effects, self.frame), {"candidates": encoder}, recipe
         )
-        present = set(sample.candidates.sources)
-        return sample, [t.name for t in formula.regressors if not t.candidate and t.name in present]
+        kept = [name for term in formula.regressors if not term.candidate for name in term.names]
+        present = set(sample.candidates.sources) if kept else ()
+        return sample, [name for name in kept if name in present]
 
     def for_effects(self) -> list[Sample]:
         """One sample for each run of outcomes that are missing in the same rows."""
 
         def gaps(term: Term) -> list[bytes]:
-            return [
-                gap.tobytes()
-                for gap in find_gaps(self.frame, variables([term], self.frame)).values()
-            ]
+            found = self.frame.gaps(variables([term], self.frame), self._reading.threads)
+            return [gap.tobytes() for gap in found.values()]
 
-        outcomes = self.formula.outcomes
-        runs = (
-            [list(run) for _, run in itertools.groupby(outcomes, gaps)]
-            if len(outcomes) > 1
-            else [outcomes]
-        )
-        return [self._only(run)._for_effects() for run in runs]
+        if len(self.formula.outcomes) == 1:
+            return [self._for_effects()]
+        runs = itertools.groupby(self.formula.outcomes, gaps)
+        return [self._only(tuple(run))._for_effects() for _, run in runs]
 
-    def _only(self, outcomes: list[Term]) -> Model:
-        model, formula = copy.copy(self), self.formula
-        model.formula = replace(
-            formula,
-            outcomes=outcomes,
-            regressors=[*formula.regressors],
-            instruments=[*formula.instruments],
-        )
-        model.frame = copy.copy(self.frame)
+    def _only(self, outcomes: tuple[Term, ...]) -> Model:
+        model = copy.copy(self)
+        model.formula, model.frame = self.formula._replace(outcomes=outcomes), copy.copy(self.frame)
         model.frame.fills = {}
         return model
 
     def _for_effects(self) -> Sample:
-        formula = self.formula
-        rows = self._settle_rows()
+        rows, formula = self._settle_rows(), self.formula
         effects = rows.drop_singletons(groups(formula.effects, self.frame))
         encoders = {"endogenous": self._encoder(formula.endogenous, formula.regressors)}
         for side, fixed, free in (
@@ -147,7 +140,7 @@ class Model:
         return self._sample(rows, effects, encoders, Recipe())
 
     def _encoder(self, terms: Sequence[Term], earlier: Sequence[Term]) -> Encoder:
-        spanned = {identity(term.atoms) for term in earlier if not term.candidate}
+        spanned = {span for term in earlier for span in spans(term)} if terms else set()
         for effect in self.formula.effects:
             for size in range(1, len(effect.atoms) + 1):
                 spanned.update(map(identity, itertools.combinations(effect.atoms, size)))
@@ -191,7 +184,7 @@ class Model:
                     f'{value.levels[0]!r}. For two classes, use family="binomial".'
                 )
             if isinstance(value, Factor):
-                y, classes = binary(value)
+                y, classes = binary(value, self.frame.rows)
                 value = Block(y[:, None], [term.name])
             blocks.append(value)
         return stack(blocks), classes
@@ -218,21 +211,3 @@ def _clusters(cluster: Any, frame: Frame) -> tuple[list[Term], list[Any]]:
             terms += parse(f"y ~ 1 | {entry}", ()).effects
     check_dimensions(len(terms) + len(arrays))
     return terms, arrays
-
-
-def _check_roles(formula: Formula) -> None:
-    roles = {
-        "an outcome": formula.outcomes,
-        "endogenous": formula.endogenous,
-        "a regressor": formula.regressors,
-        "an instrument": formula.instruments,
-    }
-    seen: dict[str, str] = {}
-    for role, terms in roles.items():
-        for term in terms:
-            first = seen.setdefault(term.name, role)
-            # An instrument that is also a regressor is merely redundant.
-            if first not in (role, "a regressor"):
-                raise ValueError(
-                    f"{term.name!r} is both {first} and {role}. It can have only one role."
-                )

@@ -19,9 +19,9 @@ from .arrays import MOST_ROWS, as_block
 from .block import Block, Floats, as_list, table
 from .checks import check_size, choice, count, integer, listing, public, thread_count, warn
 from .factor import Factor
-from .frame import Frame, is_frame
-from .rows import find_gaps
+from .frame import Frame
 from .sample import ROLES, Recipe, Sample
+from .sources import is_frame
 
 _EPSILON = float(np.finfo(np.float64).eps)
 #: How many partitions' moments one Dask task adds up.
@@ -226,8 +226,7 @@ class _Reader(NamedTuple):
         roles = [name for name in (self.outcome, self.weights, self.folds) if isinstance(name, str)]
         others = [name for name in frame.names if name not in roles]
         names = others if self.columns is None else self.columns
-        for name in (*roles, *names):
-            frame.require(name)
+        frame.require([*roles, *names])
         if not names or len({*names, self.outcome}) <= len(names):
             raise ValueError("columns must name at least one column, each once, and not y.")
         dropped = self._narrow(frame, [*roles, *names]) if frame.length else 0
@@ -244,7 +243,7 @@ class _Reader(NamedTuple):
         if self.weights is not None:
             weights = np.ascontiguousarray(_numbers(frame, [self.weights]).dense()[:, 0])
         outcome = np.ascontiguousarray(y.dense()[:, 0])
-        found = _core.moments(x.dense(), outcome, weights, split.for_core(), self.threads)
+        found = _core.moments(x.for_core(), outcome, weights, split.for_core(), self.threads)
         sizes = np.bincount(split.codes, minlength=split.count).tolist()
         by_fold = {
             label: Fold(size, *moments)
@@ -270,7 +269,7 @@ class _Reader(NamedTuple):
                     f"{weights[bad.argmax()]:g}."
                 )
             used = weights != 0
-        for name, gap in find_gaps(frame, names).items():
+        for name, gap in frame.gaps(tuple(dict.fromkeys(names)), self.threads).items():
             if (lost := gap & used).any() and not self.drop:
                 raise ValueError(
                     f"Column {name!r} has a missing value in row {lost.argmax()}. Fill it in, or "
@@ -282,17 +281,8 @@ class _Reader(NamedTuple):
 
 
 def _numbers(frame: Frame, names: list[str]) -> Block:
-    if all(frame.plain(names)):
-        return Block(frame.matrix(names), names)
-    columns = []
-    for name in names:
-        if (values := frame.numbers(name)) is None:
-            raise ValueError(
-                f"Column {name!r} does not hold numbers. Leave it out of columns=, or give every "
-                "frame the same dummies for it."
-            )
-        columns.append(values)
-    return Block(np.array(columns).T, names)
+    remedy = "Leave it out of columns=, or give every frame the same dummies for it."
+    return frame.numeric(tuple(names), remedy)
 
 
 def _check_room(folds: int, columns: int) -> None:

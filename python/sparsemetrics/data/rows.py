@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 
@@ -20,15 +19,16 @@ class Rows:
     """Narrows `frame` to the rows in use, before any transform or level can depend on others."""
 
     def __init__(self, frame: Frame, weights: Floats | None) -> None:
-        self.frame = frame
+        self.frame, self._weighted = frame, weights is not None
         self.weights = np.ones(frame.length) if weights is None else weights.copy()
         self.notes: list[str] = []
 
-    def settle(self, required: Sequence[str], optional: Sequence[str], policy: str) -> list[str]:
+    def settle(self, gaps: dict[str, Mask], required: Collection[str], policy: str) -> list[str]:
         """Drop rows that weigh nothing or lack a required value. Returns the columns filled in."""
+        if not (gaps or self._weighted):
+            return []
         used = self.weights != 0
-        names = list(dict.fromkeys([*required, *optional]))
-        gaps = _among(find_gaps(self.frame, names), used)
+        gaps = _among(gaps, used)
         dropped = {name: gap for name, gap in gaps.items() if policy == "drop" or name in required}
         complete = used & ~np.logical_or.reduce(list(dropped.values())) if dropped else used
         if dropped and complete.sum() < 2:
@@ -82,18 +82,6 @@ class Rows:
     def _keep(self, rows: Indices) -> None:
         self.frame.rows = rows if self.frame.rows is None else self.frame.rows[rows]
         self.weights = self.weights[rows]
-
-
-def find_gaps(frame: Frame, names: Sequence[str]) -> dict[str, Mask]:
-    """Where each column that has missing values has them, over all rows."""
-    for name in names:
-        frame.require(name)
-    plain = list(itertools.compress(names, frame.plain(names)))
-    complete: Collection[str] = ()
-    if len(plain) > 16:
-        complete = set(itertools.compress(plain, ~np.isnan(frame.matrix(plain).min(axis=0))))
-    gaps = {name: frame.missing(name) for name in names if name not in complete}
-    return {name: gap for name, gap in gaps.items() if gap.any()}
 
 
 def _among(gaps: dict[str, Mask], rows: Mask) -> dict[str, Mask]:

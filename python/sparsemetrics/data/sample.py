@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .arrays import as_block, as_factor, as_vector, check_rows, name_of
+from .arrays import as_block, as_factor, as_labels, as_vector, check_rows, name_of
 from .block import Block, Floats, Indices
 from .checks import listing
 from .encoder import Encoder
 from .factor import Factor
 from .formula import Term
-from .frame import Frame, is_frame
+from .frame import Frame
+from .sources import is_frame
 
 ROLES = (
     "outcomes",
@@ -70,7 +72,6 @@ class Sample:
         return len(self.weights) if self.counts is None else round(self.counts.sum())
 
     def take(self, rows: Indices) -> Sample:
-        """The given rows, which are in increasing order."""
         blocks: dict[str, Any] = {role: getattr(self, role).take_rows(rows) for role in ROLES}
         return replace(
             self,
@@ -117,7 +118,7 @@ def from_arrays(
     recipe, labels = Recipe(), None
     for role, (label, value) in inputs.items():
         if role == "outcomes" and logit:
-            labels = as_factor(value, label)
+            labels = as_labels(value, label)
             blocks[role] = Block(np.empty((len(labels.codes), 0)), ())
         elif label in ("y", "d"):
             blocks[role] = _responses(value, label)
@@ -154,7 +155,7 @@ def from_arrays(
     if labels is None:
         return sample
     # Only rows that carry weight decide what the classes are.
-    y, classes = binary(labels if sample.rows is None else labels.take(sample.rows))
+    y, classes = binary(labels if sample.rows is None else labels.take(sample.rows), sample.rows)
     return replace(sample, outcomes=Block(y[:, None], [labels.name]), classes=classes)
 
 
@@ -207,10 +208,18 @@ def check_weights(weights: Floats, rows: Indices | None = None) -> None:
         raise ValueError("The weights are zero in all rows, or in all but one.")
 
 
-def binary(outcome: Factor) -> tuple[Floats, tuple[Any, ...]]:
+class NotBinary(ValueError):
+    """The outcome of a logit does not have two classes."""
+
+
+def binary(outcome: Factor, rows: Indices | None) -> tuple[Floats, tuple[Any, ...]]:
     """The outcome as 0 and 1, and the classes that those stand for."""
+    sizes = [x if isinstance(x, float) else 0.0 for x in outcome.levels]
+    if outcome.codes.min() < 0 or not all(map(math.isfinite, sizes)):
+        values = np.array([*sizes, np.nan])[outcome.codes]
+        Block(values[:, None], [outcome.name]).require_finite(outcome.name, rows)
     if outcome.count != 2:
-        raise ValueError(
+        raise NotBinary(
             f'family="binomial" needs exactly two classes, but {outcome.name} has '
             f"{outcome.count:,}: {listing(outcome.levels, 5)}."
         )

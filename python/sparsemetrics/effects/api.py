@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.block import Block, as_list, stack
-from ..data.checks import choice, flag, public
+from ..data.checks import choice, flag, public, thread_count
 from ..data.model import Model, Reading
 from ..data.sample import Sample, from_arrays
 from .comparison import comparison
@@ -210,11 +210,16 @@ def _read(arguments: dict[str, Any], *, instrumented: bool) -> list[Sample]:
     if not isinstance(formula, str):
         on_arrays = "lasso_iv" if instrumented else "double_selection"
         raise TypeError(f"The first argument must be a formula. For arrays, use {on_arrays}().")
-    model = Model(
-        formula,
-        arguments["data"],
-        Reading(arguments["weights"], arguments["cluster"], arguments["missing"], folds=folds),
-    )
+    given = (arguments[name] for name in ("weights", "cluster", "missing"))
+    reading = Reading(*given)._replace(folds=folds, threads=thread_count(arguments["threads"]))
+    model = Model(formula, arguments["data"], reading)
+    targets = arguments.get("targets", ())
+    for name in model.formula.repeated:
+        if targets is None or name in as_list(targets):
+            raise ValueError(
+                f"{name!r} is both a target and, inside lasso(...), one of its own candidate "
+                "controls. Remove it from one place."
+            )
     if bool(model.formula.endogenous) != instrumented:
         raise ValueError(
             "iv() needs a last part `| endogenous ~ instruments` in its formula."

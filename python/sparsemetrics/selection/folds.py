@@ -32,16 +32,12 @@ def random_folds(
         raise ValueError(
             f"The data have only {count(units, noun)}, too few for {max(folds, 2)} folds.{remedy}"
         )
+    cluster = None if cluster is None else by_appearance(cluster)
     if classes is not None and cluster is not None:
         classes = cluster.sums(classes) / np.bincount(cluster.codes)
     rng, assignments = np.random.default_rng(seed), []
     for _ in range(repeats):
-        # Clusters are taken in order of appearance, so that their labels do not matter.
-        order = (
-            rng.permutation(units)
-            if cluster is None
-            else by_appearance(cluster)[rng.permutation(units)]
-        )
+        order = rng.permutation(units)
         if classes is not None:
             order = order[np.argsort(classes[order], kind="stable")]
         assignment = np.empty(units, dtype=np.int32)
@@ -50,10 +46,12 @@ def random_folds(
     return assignments
 
 
-def by_appearance(cluster: Factor) -> NDArray[np.intp]:
+def by_appearance(cluster: Factor) -> Factor:
+    """Clusters numbered as they first occur, so that no draw depends on their labels."""
     first = np.empty(cluster.count, dtype=np.intp)
     first[cluster.codes[::-1]] = np.arange(len(cluster.codes))[::-1]
-    return np.argsort(first)
+    codes = np.argsort(np.argsort(first)).astype(np.int32)[cluster.codes]
+    return Factor(cluster.name, codes, range(cluster.count))
 
 
 def check_folds(

@@ -11,11 +11,11 @@ from ..algebra.within import Within
 from ..data.arrays import as_vector
 from ..data.block import Block, Floats, as_list
 from ..data.checks import choice, flag, integer, listing, thread_count
-from ..data.frame import pandas_index
 from ..data.model import Model, Reading
 from ..data.moments import Moments
 from ..data.sample import Sample, from_arrays
-from .engine import Columns, Fits, Objective, Task
+from ..data.sources import pandas_index
+from .engine import Columns, Fits, Grid, Objective, Task
 
 
 class Options(NamedTuple):
@@ -47,13 +47,14 @@ def load(
     """
     logit = choice("family", options.family, ("gaussian", "binomial")) == "binomial"
     intercept, keep = flag("intercept", options.intercept), as_list(options.keep)
+    threads = thread_count(options.threads)
     if isinstance(X, Sample):
         sample = X
     elif isinstance(X, str):
         if y is not None and options.data is not None:
             raise TypeError("A formula takes its data once: as the second argument, or as data=.")
         reading = Reading(
-            options.weights, options.cluster, options.missing, logit, intercept, folds
+            options.weights, options.cluster, options.missing, logit, intercept, folds, threads
         )
         named = {name for name in keep if isinstance(name, str)}
         model = Model(X, options.data if y is None else y, reading, selecting=named)
@@ -89,7 +90,7 @@ def load(
         factors, l1_ratio, logit, flag("standardize", options.standardize), sample.intercept
     )
     outcome = np.ascontiguousarray(sample.outcomes.dense()[:, 0])
-    within = Within.of(sample, thread_count(options.threads))
+    within = Within.of(sample, threads)
     seed = integer("seed", options.seed)
     return sample, Task(
         x, outcome, within, objective, sample.clusters, seed, sample.folds, sample.counts
@@ -151,6 +152,11 @@ def column_notes(x: Block, columns: Columns, l1_ratio: float) -> list[str]:
         fate = "only the first can enter" if l1_ratio == 1 else "they share their coefficient"
         notes.append(f"Duplicate columns, up to scale; at equal penalties {fate}: {sets}.")
     return notes
+
+
+def survey_notes(task: Task) -> list[str]:
+    """For a method that is no lasso: one that selects nothing still finds what is degenerate."""
+    return fit_notes(task, task.path(Grid(count=1)), 1.0)
 
 
 def fit_notes(task: Task, fits: Fits, l1_ratio: float) -> list[str]:

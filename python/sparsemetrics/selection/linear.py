@@ -12,10 +12,11 @@ import numpy as np
 from ..algebra.within import Within
 from ..data.arrays import as_block
 from ..data.block import Block, Floats, Indices, series, table
-from ..data.checks import choice, count, public
+from ..data.checks import choice, count, public, thread_count
 from ..data.encoder import groups
-from ..data.frame import Frame, is_frame
+from ..data.frame import Frame
 from ..data.sample import Recipe, Sample
+from ..data.sources import is_frame
 from ..result import Tabular
 
 if TYPE_CHECKING:
@@ -70,7 +71,6 @@ class Layout:
                 f"The fit has {count(len(self.names), 'column')}, "
                 f"but the new data have {block.width:,}."
             )
-        block.require_finite("X")
         return block, frame
 
     @property
@@ -116,9 +116,14 @@ class LinearFit(Tabular):
 
     @cached_property
     def coef(self) -> pd.Series[float]:
+        return series(self.slopes, self.layout.names, "coef")
+
+    @property
+    def slopes(self) -> Floats:
+        """`coef` as an array."""
         dense = np.zeros(len(self.layout.names))
         dense[self.support] = self.values
-        return series(dense, self.layout.names, "coef")
+        return dense
 
     @property
     def selected(self) -> list[str]:
@@ -134,13 +139,16 @@ class LinearFit(Tabular):
         """For a logit, the outcomes that stand for 0 and 1."""
         return self.layout.classes
 
-    def predict(self, new: Any, *, kind: str = "response") -> Floats:
+    @public
+    def predict(self, new: Any, *, kind: str = "response", threads: int | None = None) -> Floats:
         """The fitted mean, which for a logit is a probability, or with kind="link" the index."""
         link = choice("kind", kind, ("response", "link")) == "link"
         block, frame = self.layout.read(new)
-        dense = np.zeros(block.width)
-        dense[self.support] = self.values
-        index = block.times(dense) + self.intercept
+        index = block.times(self.slopes, thread_count(threads))
+        # The product shows any bad value of dense columns, which spares clean ones a pass.
+        if block.is_sparse or not np.isfinite(index).all():
+            block.require_finite("X")
+        index += self.intercept
         if frame is not None:
             for factor, (levels, values) in zip(
                 groups(self.layout.recipe.effects, frame), self.effects, strict=True

@@ -15,7 +15,7 @@ from ..algebra.absorbed import partialling
 from ..algebra.basis import Basis
 from ..data.block import Block, Floats
 from .engine import Choice, Fits, Task
-from .folds import coarsest
+from .folds import by_appearance, coarsest
 from .rules import Plugin
 
 #: With fewer clusters than this, selection is unreliable even with the guard.
@@ -73,6 +73,8 @@ def plugin_choices(
     cluster = coarsest(task.clusters) if loadings == "cluster" else None
     if loadings == "cluster" and cluster is None:
         raise ValueError('loadings="cluster" needs cluster=.')
+    if cluster is not None and rule.x_dependent:
+        cluster = by_appearance(cluster)
     if cluster is not None and cluster.count < 2:
         raise ValueError(f"{cluster.name} has only one cluster, and loadings need at least two.")
     if objective.l1_ratio != 1:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.block import numbered
-from ..data.frame import is_real, pandas_index
+from ..data.frame import is_real
+from ..data.sources import pandas_index
 from ..effects.results import Effect, Effects
 from ..selection.linear import LinearFit
 from ..selection.plugin import upper_quantile

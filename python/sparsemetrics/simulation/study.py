@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.checks import WORKER, Worker, listing
-from ..data.frame import is_real, pandas_index
+from ..data.frame import is_real
+from ..data.sources import pandas_index
 from .designs import Draw
 from .reading import UNNAMED, Reading, read
 

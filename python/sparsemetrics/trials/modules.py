@@ -12,7 +12,7 @@ import numpy as np
 from ..data.block import Indices, as_list
 from ..data.checks import listing, number, suggestion
 from ..data.encoder import variables
-from ..data.formula import Term
+from ..data.formula import Term, singled_out
 from ..data.model import Model, Reading
 from ..data.sample import Sample
 from ..selection.engine import Task
@@ -157,23 +157,25 @@ class _Terms:
         if y is not None and options.data is not None:
             raise TypeError("A formula takes its data once: as the second argument, or as data=.")
         reading = Reading(options.weights, options.cluster, options.missing, folds=folds)
-        self._model = Model(formula, options.data if y is None else y, reading, selecting=())
+        data = options.data if y is None else y
+        model = self._model = Model(formula, data, reading, selecting=set())
+        self._terms = list(singled_out(model.formula.regressors, {*model.frame.names}))
         #: The terms that stand outside a `lasso(...)`, and those that nobody asked for.
-        self.fixed = [term.name for term in self._model.formula.regressors if not term.candidate]
+        self.fixed = [term.name for term in self._terms if not term.candidate]
         self.dropped: list[str] = []
         self._reads = functools.cache(lambda term: set(variables([term], self._model.frame)))
 
-    def columns(self) -> list[str]:
-        return variables(self._model.formula.regressors, self._model.frame)
+    def columns(self) -> Sequence[str]:
+        return variables(self._terms, self._model.frame)
 
     def _made_from(self, items: Iterable[Any]) -> list[Term]:
-        terms, names = self._model.formula.regressors, set(items)
+        terms, names = self._terms, set(items)
         names = names.union(*(self._reads(term) for term in terms if term.name in names))
         return [term for term in terms if self._reads(term) <= names]
 
     def sample(self, listed: dict[str, _Listed], kept: list[Any], *, everything: bool) -> Sample:
         """Terms that are not on offer are never read, so their missing values lose no row."""
-        terms = self._model.formula.regressors
+        terms, model = self._terms, self._model
         known = {term.name for term in terms}.union(*map(self._reads, terms))
         entries = [*listed.values(), _Listed(0.0, kept, "keep")]
         for item, argument in ((item, entry.argument) for entry in entries for item in entry.items):
@@ -188,8 +190,11 @@ class _Terms:
         if not everything:
             wanted = self._made_from([*self.fixed, *(i for entry in entries for i in entry.items)])
             self.dropped = [term.name for term in terms if term not in wanted]
-            terms[:] = wanted
-        return self._model.for_selection()[0]
+            model.formula = model.formula._replace(regressors=tuple(wanted))
+        sample = model.for_selection()[0]
+        # Reading may have added dummies for missing values.
+        self._terms = list(singled_out(model.formula.regressors, {*model.frame.names}))
+        return sample
 
     def among(self, items: Iterable[Any], sample: Sample) -> list[str]:
         present = set(sample.candidates.sources)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.checks import integer, listing, number, public, warn
 from ..progress import progress
-from ..selection.inputs import Options
+from ..selection.inputs import Options, survey_notes
 from .appraisal import Appraiser, Option
 from .design import Design, figures
 from .modules import Menu, read
@@ -119,7 +119,7 @@ def plan_trial(
         inflation=searcher.inflation,
         icc_range=icc_range,
         resamples=resamples,
-        notes=[*sample.notes, *menu.notes, *pilot.notes(design)],
+        notes=[*sample.notes, *menu.notes, *survey_notes(task), *pilot.notes(design)],
         _chosen=chosen,
         _nothing=nothing,
         _everything=everything,

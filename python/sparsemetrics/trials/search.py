@@ -142,8 +142,7 @@ class Searcher:
         """The choice in a bootstrap sample of the rows, or of whole clusters."""
         task = self._pilot.task
         cluster, rows = coarsest(task.clusters), np.arange(task.within.rows)
-        # Clusters are numbered in order of appearance, so that their labels do not matter.
-        units = rows if cluster is None else np.argsort(by_appearance(cluster))[cluster.codes]
+        units = rows if cluster is None else by_appearance(cluster).codes
         count = int(units.max()) + 1
         draws = np.bincount(rng.integers(count, size=count), minlength=count)
         return self.best(self.on(np.repeat(rows, draws[units])), pricing)

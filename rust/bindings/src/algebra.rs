@@ -6,7 +6,7 @@ use sparsemetrics_core::design::{Projection, Standardized, Whitened};
 use sparsemetrics_core::linalg::{self, Cholesky};
 use sparsemetrics_core::{Result, sandwich};
 
-use crate::convert::{Data, FixedEffects, Grouping, SparseArrays, Vector, to_numpy};
+use crate::convert::{Data, FixedEffects, Grouping, SparseArrays, Storage, Vector, to_numpy};
 use crate::run::compute;
 
 /// The weights, whether there is an intercept, and the fixed effects.
@@ -33,13 +33,13 @@ impl Within<'_> {
 #[pyfunction]
 pub fn whiten<'py>(
     py: Python<'py>,
-    x: PyReadonlyArray2<f64>,
+    x: Storage,
     within: Within,
     threads: usize,
 ) -> PyResult<impl IntoPyObject<'py> + use<'py>> {
-    let x = x.as_array();
+    let x = &x.design()?;
     let Whitened { values, mean, noise } =
-        within.compute(threads, 16 * x.len(), |projection| Whitened::new(x, projection))?;
+        within.compute(threads, 16 * x.entries(), |projection| Whitened::new(x, projection))?;
     Ok((to_numpy(py, values), mean.into_pyarray(py), noise.into_pyarray(py)))
 }
 
@@ -63,15 +63,15 @@ pub fn effect_coefficients<'py>(
 #[pyfunction]
 pub fn orthonormalize<'py>(
     py: Python<'py>,
-    x: PyReadonlyArray2<f64>,
+    x: Storage,
     within: Within,
     threads: usize,
 ) -> PyResult<impl IntoPyObject<'py> + use<'py>> {
-    let (x, constant) = (x.as_array(), within.1 && within.2.is_none());
+    let (x, constant) = (&x.design()?, within.1 && within.2.is_none());
     let factor = |projection: &Projection| {
         Ok(Whitened::new(x, projection)?.factor(constant.then_some(projection)))
     };
-    let qr = within.compute(threads, x.len() * (24 + x.ncols()), factor)?;
+    let qr = within.compute(threads, x.entries() * (24 + x.cols()), factor)?;
     Ok((to_numpy(py, qr.q), to_numpy(py, qr.r_inverse), qr.kept))
 }
 
@@ -127,6 +127,26 @@ pub fn score_moments<'py>(
         sandwich::score_moments(&design, sample.y, b, clusters)
     })?;
     Ok(to_numpy(py, moments))
+}
+
+/// `x coef`. In dense storage, a row that holds NaN or infinity gives one.
+#[pyfunction]
+pub fn combine<'py>(
+    py: Python<'py>,
+    x: Storage,
+    coef: Vector,
+    threads: usize,
+) -> PyResult<impl IntoPyObject<'py> + use<'py>> {
+    let (x, coef) = (x.design()?, coef.as_array().insert_axis(ndarray::Axis(1)));
+    let combined = compute(py, threads, 4.0 * x.entries() as f64, || Ok(x.combine(coef)))?;
+    Ok(combined.into_vec().into_pyarray(py))
+}
+
+/// The columns that hold NaN or infinity.
+#[pyfunction]
+pub fn nonfinite(py: Python, x: Storage, threads: usize) -> PyResult<Vec<usize>> {
+    let x = x.design()?;
+    compute(py, threads, 4.0 * x.entries() as f64, || Ok(x.nonfinite()))
 }
 
 /// `a b`, on our own threads, so that it neither depends on nor competes with those of NumPy.

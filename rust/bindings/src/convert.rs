@@ -30,13 +30,17 @@ impl SparseArrays<'_> {
 #[derive(FromPyObject)]
 pub enum Storage<'py> {
     Dense(PyReadonlyArray2<'py, f64>),
+    Singles(PyReadonlyArray2<'py, f32>),
     Sparse(SparseArrays<'py>),
+    Columns(Vec<Vector<'py>>),
 }
 
 impl Storage<'_> {
     pub fn design(&self) -> PyResult<Design<'_>> {
         Ok(match self {
             Self::Dense(x) => Design::Dense(Dense::new(x.as_array())),
+            Self::Singles(x) => Design::Dense(Dense::of_singles(x.as_array())),
+            Self::Columns(x) => Design::Dense(Dense::of_columns(slices(x)?)),
             Self::Sparse(x) => Design::Sparse(x.sparse()?),
         })
     }

@@ -16,7 +16,8 @@ use pyo3::prelude::*;
 mod _core {
     #[pymodule_export]
     use crate::algebra::{
-        effect_coefficients, factor_gram, meat, orthonormalize, product, score_moments, whiten,
+        combine, effect_coefficients, factor_gram, meat, nonfinite, orthonormalize, product,
+        score_moments, whiten,
     };
     #[pymodule_export]
     use crate::convert::FixedEffects;

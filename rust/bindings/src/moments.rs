@@ -1,12 +1,13 @@
 //! Centred cross-products, as a weight, the means and a matrix, each with the outcome last.
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use sparsemetrics_core::design::{Dense, Moments};
+use sparsemetrics_core::design::{Design, Moments};
 use sparsemetrics_core::linalg::Matrix;
 use sparsemetrics_core::runtime;
 
-use crate::convert::{Grouping, Vector, to_numpy};
+use crate::convert::{Grouping, Storage, Vector, to_numpy};
 use crate::run::compute;
 
 type Given<'py> = (f64, Vector<'py>, PyReadonlyArray2<'py, f64>);
@@ -22,23 +23,26 @@ fn returned(py: Python<'_>, moments: Moments) -> Returned<'_> {
 #[pyfunction]
 pub fn moments<'py>(
     py: Python<'py>,
-    x: PyReadonlyArray2<f64>,
+    x: Storage,
     y: Vector,
     weights: Vector,
     folds: Grouping,
     threads: usize,
 ) -> PyResult<Vec<Option<Returned<'py>>>> {
-    let (x, y, weights, folds) =
-        (x.as_array(), y.as_slice()?, weights.as_slice()?, folds.clusters()?);
-    let by_fold = compute(py, threads, x.len() as f64 * (8 + x.ncols()) as f64, || {
-        let (x, mut members) = (Dense::new(x), vec![Vec::new(); folds.count]);
-        (0..y.len())
-            .filter(|&i| weights[i] > 0.0)
-            .for_each(|i| members[folds.codes[i] as usize].push(i));
-        Ok(runtime::map(members, |rows| {
-            (!rows.is_empty()).then(|| Moments::new(&x, y, weights, &rows))
-        }))
-    })?;
+    let Design::Dense(x) = x.design()? else {
+        return Err(PyTypeError::new_err("moments take dense columns"));
+    };
+    let (y, weights, folds) = (y.as_slice()?, weights.as_slice()?, folds.clusters()?);
+    let by_fold =
+        compute(py, threads, (x.rows() * x.cols()) as f64 * (8 + x.cols()) as f64, || {
+            let mut members = vec![Vec::new(); folds.count];
+            (0..y.len())
+                .filter(|&i| weights[i] > 0.0)
+                .for_each(|i| members[folds.codes[i] as usize].push(i));
+            Ok(runtime::map(members, |rows| {
+                (!rows.is_empty()).then(|| Moments::new(&x, y, weights, &rows))
+            }))
+        })?;
     Ok(by_fold.into_iter().map(|moments| moments.map(|moments| returned(py, moments))).collect())
 }
 

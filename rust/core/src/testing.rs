@@ -33,16 +33,21 @@ pub fn uneven_weights(rows: usize) -> Vec<f64> {
 pub struct Storages {
     pub matrix: Matrix,
     transposed: Matrix,
+    singles: ndarray::Array2<f32>,
     sparse: Sparse<'static>,
 }
 
 impl Storages {
-    pub fn new(matrix: Matrix) -> Self {
+    /// Its entries are rounded to singles.
+    pub fn new(mut matrix: Matrix) -> Self {
+        matrix.as_mut_slice().iter_mut().for_each(|x| *x = f64::from(*x as f32));
+        let shape = (matrix.rows(), matrix.cols());
+        let singles = ndarray::Array2::from_shape_fn(shape, |at| matrix[at] as f32);
         let mut sparse = Sparse::empty(matrix.rows());
         for j in 0..matrix.cols() {
             sparse.push(matrix.col(j).iter().copied().enumerate().filter(|&(_, x)| x != 0.0));
         }
-        Self { transposed: Matrix::from_view(matrix.view().t()), matrix, sparse }
+        Self { transposed: Matrix::from_view(matrix.view().t()), singles, matrix, sparse }
     }
 
     pub fn half_empty(rows: usize, cols: usize, seed: u64) -> Self {
@@ -51,10 +56,14 @@ impl Storages {
         Self::new(matrix)
     }
 
-    pub fn designs(&self) -> [Design<'_>; 3] {
+    pub fn designs(&self) -> [Design<'_>; 5] {
         [
             Design::Dense(Dense::new(self.matrix.view())),
             Design::Dense(Dense::new(self.transposed.view().reversed_axes())),
+            Design::Dense(Dense::of_singles(self.singles.view())),
+            Design::Dense(Dense::of_columns(
+                (0..self.matrix.cols()).map(|j| self.matrix.col(j)).collect(),
+            )),
             Design::Sparse(self.sparse.clone()),
         ]
     }

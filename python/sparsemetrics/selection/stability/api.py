@@ -161,12 +161,7 @@ def _settle(bounds: Bounds, q: float, threshold: float | None, pfer: float | Non
 def _units(task: Task) -> tuple[NDArray[np.uint32], Floats]:
     """The unit of each row, and the stratum of each unit, which for a logit is its class mix."""
     cluster = coarsest(task.clusters)
-    # Clusters are numbered in order of appearance, so that their labels do not matter.
-    units = (
-        np.arange(task.within.rows)
-        if cluster is None
-        else np.argsort(by_appearance(cluster))[cluster.codes]
-    )
+    units = np.arange(task.within.rows) if cluster is None else by_appearance(cluster).codes
     sizes = np.bincount(units)
     if len(sizes) < (4 if cluster is None else 2):
         raise ValueError(

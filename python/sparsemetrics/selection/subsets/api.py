@@ -15,9 +15,9 @@ from ...algebra.basis import Basis
 from ...data.block import Floats
 from ...data.checks import choice, flag, integer, listing, number, public, warn
 from ..criteria import CRITERIA, LABELS, Criteria
-from ..engine import Grid, Task
+from ..engine import Task
 from ..information import full_variance
-from ..inputs import Options, fit_notes, load
+from ..inputs import Options, load, survey_notes
 from ..linear import Layout
 from ..refit import refit
 from ..rules import CV, as_rule
@@ -267,8 +267,7 @@ class _Sizer:
 
     def _notes(self, rankings: dict[int, Ranking], size: int) -> list[str]:
         problem, model = self.problem, rankings[size].models[0]
-        # A lasso that selects nothing still finds the constant and the duplicate columns.
-        notes = fit_notes(self.task, self.task.path(Grid(count=1)), 1.0)
+        notes = survey_notes(self.task)
         if problem.total and (tied := [k for k, ranking in rankings.items() if ranking.tied]):
             notes.append(f"Models of size {listing(tied)} tie exactly; the earliest columns win.")
         if not model.rss or size in (0, len(problem.labels)):

@@ -50,7 +50,7 @@ impl CrossValidation<'_> {
             && sample.effects.is_none()
             && self.folds <= MAX_MERGED_FOLDS;
         let moments = match sample.x {
-            Design::Dense(x) if merged && tasks * x.view().ncols().pow(2) < 1 << 28 => {
+            Design::Dense(x) if merged && tasks * x.cols().pow(2) < 1 << 28 => {
                 runtime::map(0..tasks, |task| {
                     Moments::new(x, sample.y, sample.weights, &held_out(task))
                 })

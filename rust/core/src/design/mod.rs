@@ -22,7 +22,7 @@ pub use sparse::Sparse;
 pub use standardized::{Scaling, Standardized};
 pub use whitened::Whitened;
 
-use crate::linalg::{Matrix, product};
+use crate::linalg::Matrix;
 
 /// A matrix of observations by variables, borrowed from the caller wherever possible.
 #[derive(Clone)]
@@ -34,14 +34,14 @@ pub enum Design<'a> {
 impl Design<'_> {
     pub fn rows(&self) -> usize {
         match self {
-            Self::Dense(x) => x.view().nrows(),
+            Self::Dense(x) => x.rows(),
             Self::Sparse(x) => x.rows(),
         }
     }
 
     pub fn cols(&self) -> usize {
         match self {
-            Self::Dense(x) => x.view().ncols(),
+            Self::Dense(x) => x.cols(),
             Self::Sparse(x) => x.cols(),
         }
     }
@@ -49,14 +49,14 @@ impl Design<'_> {
     /// How many numbers are stored.
     pub fn entries(&self) -> usize {
         match self {
-            Self::Dense(x) => x.view().len(),
+            Self::Dense(x) => x.rows() * x.cols(),
             Self::Sparse(x) => x.entries(),
         }
     }
 
     pub fn borrowed(&self) -> Design<'_> {
         match self {
-            Self::Dense(x) => Design::Dense(Dense::new(x.view())),
+            Self::Dense(x) => Design::Dense(x.slab(0..x.rows())),
             Self::Sparse(x) => Design::Sparse(x.borrowed()),
         }
     }
@@ -72,7 +72,7 @@ impl Design<'_> {
     /// `X'V`
     pub fn scores(&self, v: &Matrix) -> Matrix {
         match self {
-            Self::Dense(x) => product(x.view().t(), v.view()),
+            Self::Dense(x) => x.times(v.view(), true),
             Self::Sparse(x) => sparse::scores(x.cols(), |j| x.column(j), v),
         }
     }
@@ -80,9 +80,15 @@ impl Design<'_> {
     /// `X B`
     pub fn combine(&self, b: ArrayView2<f64>) -> Matrix {
         match self {
-            Self::Dense(x) => product(x.view(), b),
+            Self::Dense(x) => x.times(b, false),
             Self::Sparse(x) => sparse::combine(x.rows(), |j| x.column(j), b),
         }
+    }
+
+    /// The columns that hold NaN or infinity, which alone survive a product with zero.
+    pub fn nonfinite(&self) -> Vec<usize> {
+        let products = self.scores(&Matrix::zeros(self.rows(), 1)).into_vec();
+        (0..self.cols()).filter(|&j| products[j].is_nan()).collect()
     }
 
     /// For each column, the weighted sums of `x - centre` and of its square.
@@ -124,6 +130,7 @@ impl Design<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::linalg::product;
     use crate::testing::{Storages, assert_close, normal_matrix, uneven_weights};
 
     #[test]

@@ -18,7 +18,7 @@ pub struct Moments {
 impl Moments {
     /// The moments of the given rows, which are in increasing order and not all of zero weight.
     pub fn new(x: &Dense, y: &[f64], weights: &[f64], rows: &[usize]) -> Self {
-        let cols = x.view().ncols();
+        let cols = x.cols();
         let landmarks = landmarks(rows.iter().copied(), weights);
         let mut mean = x.rough_means(&landmarks);
         mean.push(landmarks.iter().map(|&(i, share)| share * y[i]).sum());

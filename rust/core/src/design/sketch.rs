@@ -5,8 +5,8 @@
 //! it cannot settle joins the working set, where all arithmetic is in double precision.
 
 use super::Standardized;
-use super::dense::Dense;
-use crate::linalg::{Matrix, narrow_product};
+use super::dense::with_lines;
+use crate::linalg::{Matrix, Number, narrow_product};
 use crate::runtime;
 
 /// Columns in a panel, which is stored row by row so that a product reads it straight through.
@@ -33,7 +33,8 @@ impl Sketch {
             let mut panels = vec![0.0; rows * slab.len().next_multiple_of(PANEL)];
             let (offset, inverse) =
                 (&design.offset[slab.clone()], &design.scaling.inverse[slab.clone()]);
-            narrow(x, slab.start, offset, inverse, &mut panels);
+            let shape = (rows, x.by_rows());
+            with_lines!(x, line => narrow(line, shape, slab.start, offset, inverse, &mut panels));
             panels
         });
         Some(Self { slabs, slab_cols })
@@ -47,14 +48,8 @@ impl Sketch {
         let narrowed: Vec<f32> = (0..rows * count)
             .map(|at| (v[(at / count, at % count)] / sizes[at % count]) as f32)
             .collect();
-        let mut pieces: Vec<Vec<&mut [f64]>> = self.slabs.iter().map(|_| Vec::new()).collect();
-        for column in out.columns_mut() {
-            pieces
-                .iter_mut()
-                .zip(column.chunks_mut(self.slab_cols))
-                .for_each(|(all, piece)| all.push(piece));
-        }
-        runtime::map(self.slabs.iter().zip(pieces), |(slab, mut pieces)| {
+        let tasks = self.slabs.iter().zip(out.slabs_mut(self.slab_cols));
+        runtime::map(tasks, |(slab, (_, mut pieces))| {
             let mut products = vec![0.0; PANEL * count];
             for (panel, start) in slab.chunks_exact(PANEL * rows).zip((0..).step_by(PANEL)) {
                 narrow_product(&mut products, panel, &narrowed, (PANEL, rows, count));
@@ -80,19 +75,25 @@ impl Sketch {
 }
 
 /// Writes the standardised columns from `first` on into panels.
-fn narrow(x: &Dense, first: usize, offset: &[f64], inverse: &[f64], panels: &mut [f32]) {
-    let rows = x.view().nrows();
-    if !x.by_rows() {
+fn narrow<'a, T: Number>(
+    line: impl Fn(usize) -> &'a [T],
+    (rows, by_rows): (usize, bool),
+    first: usize,
+    offset: &[f64],
+    inverse: &[f64],
+    panels: &mut [f32],
+) {
+    if !by_rows {
         for (k, (offset, inverse)) in offset.iter().zip(inverse).enumerate() {
             let targets = panels[k / PANEL * PANEL * rows + k % PANEL..].iter_mut().step_by(PANEL);
             targets
-                .zip(x.line(first + k))
-                .for_each(|(to, x)| *to = ((x - offset) * inverse) as f32);
+                .zip(line(first + k))
+                .for_each(|(to, x)| *to = ((x.double() - offset) * inverse) as f32);
         }
         return;
     }
     crate::linalg::simd!(for block in runtime::blocks(0..rows, 8) {
-        let lines: Vec<&[f64]> = block.clone().map(|i| &x.line(i)[first..]).collect();
+        let lines: Vec<&[T]> = block.clone().map(|i| &line(i)[first..]).collect();
         let columns = offset.chunks(PANEL).zip(inverse.chunks(PANEL)).zip((0..).step_by(PANEL));
         for (panel, ((offset, inverse), start)) in
             panels.chunks_exact_mut(PANEL * rows).zip(columns)
@@ -106,8 +107,8 @@ fn narrow(x: &Dense, first: usize, offset: &[f64], inverse: &[f64], panels: &mut
 }
 
 #[inline(always)]
-fn narrow_row(to: &mut [f32; PANEL], x: &[f64], offset: &[f64], inverse: &[f64]) {
-    let narrow = |l: usize| ((x[l] - offset[l]) * inverse[l]) as f32;
+fn narrow_row(to: &mut [f32; PANEL], x: &[impl Number], offset: &[f64], inverse: &[f64]) {
+    let narrow = |l: usize| ((x[l].double() - offset[l]) * inverse[l]) as f32;
     // A length that is known lets a whole panel's row be vectorised.
     if x.len() >= PANEL && offset.len() == PANEL && inverse.len() == PANEL {
         *to = std::array::from_fn(narrow);

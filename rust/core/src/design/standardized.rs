@@ -212,7 +212,7 @@ impl<'a> Standardized<'a> {
         let mut out = Matrix::zeros(rows.len(), self.cols());
         match &self.stored {
             Design::Dense(x) => {
-                x.rows(rows).gather(&(0..self.cols()).collect::<Vec<_>>(), out.as_mut_slice())
+                x.slab(rows).gather(&(0..self.cols()).collect::<Vec<_>>(), out.as_mut_slice())
             }
             Design::Sparse(x) => {
                 for (j, out) in out.columns_mut().enumerate() {

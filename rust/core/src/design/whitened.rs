@@ -1,8 +1,6 @@
 //! Weighted least squares net of a projection, as ordinary least squares: residuals, with each row
 //! times the root of its weight.
 
-use ndarray::ArrayView2;
-
 use super::standardized::{ABSORBED, ROUNDING};
 use super::{Dense, Design, Projection};
 use crate::linalg::{Matrix, Qr, dot, orthonormalize};
@@ -18,10 +16,9 @@ pub struct Whitened {
 }
 
 impl Whitened {
-    pub fn new(x: ArrayView2<f64>, projection: &Projection) -> Result<Self> {
-        let design = Design::Dense(Dense::new(x));
-        let mut values = Matrix::zeros(x.nrows(), x.ncols());
-        design.gather(&(0..x.ncols()).collect::<Vec<_>>(), values.as_mut_slice());
+    pub fn new(x: &Design, projection: &Projection) -> Result<Self> {
+        let mut values = Matrix::zeros(x.rows(), x.cols());
+        x.gather(&(0..x.cols()).collect::<Vec<_>>(), values.as_mut_slice());
         let (mut mean, variance) =
             Design::Dense(Dense::new(values.view())).spread(projection.weights());
         if !variance.iter().all(|v| v.is_finite()) {

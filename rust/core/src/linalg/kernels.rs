@@ -5,6 +5,17 @@
 
 const LANES: usize = 8;
 
+/// A stored number, which is widened as it is read.
+pub trait Number: Copy + Into<f64> + Send + Sync + 'static {
+    #[inline(always)]
+    fn double(self) -> f64 {
+        self.into()
+    }
+}
+
+impl Number for f64 {}
+impl Number for f32 {}
+
 /// Runs `body` compiled for the widest vectors that this processor has. Only code that is inlined
 /// into `body` gains.
 #[inline(always)]
@@ -52,9 +63,9 @@ fn reduce(lanes: [f64; LANES]) -> f64 {
 
 /// The inner products of `N` columns with `v`, which may be shorter than they are.
 #[inline(always)]
-pub(super) fn dots<const N: usize>(columns: [&[f64]; N], v: &[f64]) -> [f64; N] {
+pub(super) fn dots<const N: usize>(columns: [&[impl Number]; N], v: &[f64]) -> [f64; N] {
     let (body, tail) = v.as_chunks::<LANES>();
-    let mut chunks = [body; N];
+    let mut chunks: [&[[_; LANES]]; N] = [&[]; N];
     for k in 0..N {
         chunks[k] = &columns[k].as_chunks::<LANES>().0[..body.len()];
     }
@@ -62,7 +73,7 @@ pub(super) fn dots<const N: usize>(columns: [&[f64]; N], v: &[f64]) -> [f64; N] 
     for (i, v) in body.iter().enumerate() {
         for k in 0..N {
             for l in 0..LANES {
-                lanes[k][l] += chunks[k][i][l] * v[l];
+                lanes[k][l] += chunks[k][i][l].double() * v[l];
             }
         }
     }
@@ -70,7 +81,7 @@ pub(super) fn dots<const N: usize>(columns: [&[f64]; N], v: &[f64]) -> [f64; N] 
     for k in 0..N {
         out[k] = reduce(lanes[k]);
         for (x, v) in columns[k][body.len() * LANES..].iter().zip(tail) {
-            out[k] += x * v;
+            out[k] += x.double() * v;
         }
     }
     out
@@ -80,12 +91,12 @@ pub(super) fn dots<const N: usize>(columns: [&[f64]; N], v: &[f64]) -> [f64; N] 
 /// short columns of a triangle.
 #[inline(always)]
 pub(super) fn axpys<const N: usize, const STEP: usize>(
-    columns: [&[f64]; N],
+    columns: [&[impl Number]; N],
     weights: [f64; N],
     y: &mut [f64],
 ) {
     let (body, tail) = y.as_chunks_mut::<STEP>();
-    let mut chunks: [&[[f64; STEP]]; N] = [&[]; N];
+    let mut chunks: [&[[_; STEP]]; N] = [&[]; N];
     for k in 0..N {
         chunks[k] = &columns[k].as_chunks::<STEP>().0[..body.len()];
     }
@@ -94,7 +105,7 @@ pub(super) fn axpys<const N: usize, const STEP: usize>(
         for k in 0..N {
             let x = chunks[k][i];
             for l in 0..STEP {
-                total[l] += weights[k] * x[l];
+                total[l] += weights[k] * x[l].double();
             }
         }
         *y = total;
@@ -103,7 +114,7 @@ pub(super) fn axpys<const N: usize, const STEP: usize>(
     }
     for (y, i) in tail.iter_mut().zip(STEP * body.len()..) {
         for k in 0..N {
-            *y += weights[k] * columns[k][i];
+            *y += weights[k] * columns[k][i].double();
         }
     }
 }
@@ -149,20 +160,22 @@ pub fn fourth_moment(x: &[f64], weights: &[f64]) -> f64 {
 }
 
 /// The weighted sums of `x - centre` and of its square.
-pub fn weighted_sums(x: &[f64], centre: f64, weights: &[f64]) -> (f64, f64) {
+pub fn weighted_sums(x: &[impl Number], centre: f64, weights: &[f64]) -> (f64, f64) {
     simd!({
         let ((body, tail), weights) = (x.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
         let (mut first, mut second) = ([0.0; LANES], [0.0; LANES]);
         for (x, w) in body.iter().zip(weights.0) {
             for l in 0..LANES {
-                first[l] += w[l] * (x[l] - centre);
-                second[l] += w[l] * (x[l] - centre) * (x[l] - centre);
+                let gap = x[l].double() - centre;
+                first[l] += w[l] * gap;
+                second[l] += w[l] * gap * gap;
             }
         }
         let (mut first, mut second) = (reduce(first), reduce(second));
         for (x, w) in tail.iter().zip(weights.1) {
-            first += w * (x - centre);
-            second += w * (x - centre) * (x - centre);
+            let gap = x.double() - centre;
+            first += w * gap;
+            second += w * gap * gap;
         }
         (first, second)
     })
@@ -205,7 +218,11 @@ pub fn nonzero(x: &[f64]) -> (Vec<usize>, Vec<f64>) {
 }
 
 /// `y += sum of a x` over the `count` pairs `(a, x)` that `term` gives.
-pub fn add_columns<'a>(count: usize, term: impl Fn(usize) -> (f64, &'a [f64]), y: &mut [f64]) {
+pub fn add_columns<'a, T: Number>(
+    count: usize,
+    term: impl Fn(usize) -> (f64, &'a [T]),
+    y: &mut [f64],
+) {
     simd!({
         let body = count - count % 4;
         for k in (0..body).step_by(4) {
@@ -220,7 +237,7 @@ pub fn add_columns<'a>(count: usize, term: impl Fn(usize) -> (f64, &'a [f64]), y
 }
 
 /// `out[k] = column(k)'v`
-pub fn dot_columns<'a>(column: impl Fn(usize) -> &'a [f64], v: &[f64], out: &mut [f64]) {
+pub fn dot_columns<'a, T: Number>(column: impl Fn(usize) -> &'a [T], v: &[f64], out: &mut [f64]) {
     simd!({
         let (body, tail) = out.as_chunks_mut::<4>();
         for (k, out) in (0..).step_by(4).zip(body.iter_mut()) {

@@ -1,6 +1,6 @@
 //! Owned column-major matrices whose columns are plain slices.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, ShapeBuilder};
 
@@ -60,6 +60,11 @@ impl Matrix {
         self.data.chunks_exact_mut(self.rows.max(1))
     }
 
+    /// See [`slabs`].
+    pub fn slabs_mut(&mut self, height: usize) -> Vec<(Range<usize>, Vec<&mut [f64]>)> {
+        slabs(&mut self.data, self.rows, height)
+    }
+
     pub fn as_slice(&self) -> &[f64] {
         &self.data
     }
@@ -113,6 +118,23 @@ impl Matrix {
         let moves: Vec<_> = kept.iter().copied().zip(0..).filter(|(from, to)| from != to).collect();
         self.shrink(kept.len(), &moves);
     }
+}
+
+/// Cuts consecutive columns into slabs of `height` rows: the rows, and their piece of each column.
+pub fn slabs(
+    columns: &mut [f64],
+    rows: usize,
+    height: usize,
+) -> Vec<(Range<usize>, Vec<&mut [f64]>)> {
+    let mut slabs: Vec<_> =
+        runtime::blocks(0..rows, height).map(|slab| (slab, Vec::new())).collect();
+    for column in columns.chunks_exact_mut(rows.max(1)) {
+        slabs
+            .iter_mut()
+            .zip(column.chunks_mut(height))
+            .for_each(|(slab, piece)| slab.1.push(piece));
+    }
+    slabs
 }
 
 impl Index<(usize, usize)> for Matrix {

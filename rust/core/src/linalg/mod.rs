@@ -2,6 +2,7 @@
 
 mod cholesky;
 mod kernels;
+mod lines;
 mod matrix;
 mod product;
 mod qr;
@@ -12,10 +13,11 @@ pub(crate) use kernels::simd;
 #[cfg(test)]
 pub use kernels::under_every_instruction_set;
 pub use kernels::{
-    add_columns, axpy, dot, dot_columns, fourth_moment, largest, max_abs, nonzero, positions,
-    scale, sum, sum_abs, vectorized, weighted_sums,
+    Number, add_columns, axpy, dot, dot_columns, fourth_moment, largest, max_abs, nonzero,
+    positions, scale, sum, sum_abs, vectorized, weighted_sums,
 };
-pub use matrix::{Matrix, Square};
+pub use lines::{across_lines, along_lines};
+pub use matrix::{Matrix, Square, slabs};
 pub use product::{add_gram, add_product, gram, gram_of, narrow_product, product, symmetric_eigen};
 pub use qr::{Qr, orthonormalize};
 pub use special::{exp_negative, ln_one_plus};
