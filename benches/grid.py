@@ -14,13 +14,13 @@ FORMS = ("C order", "F order", "float32", "sparse", "pandas", "polars", "formula
 DENSE = tuple(form for form in FORMS if form != "sparse")
 #: Rows, columns, their correlation, and the last penalty as a share of the first.
 SHAPES = [
-    (50, 5, 0.3, 0.01),
-    (400, 60, 0.9, 0.01),
-    (1500, 800, 0.4, 0.02),
-    (30_000, 150, 0.0, 0.01),
-    (2_000_000, 8, 0.6, 0.01),
-    (250, 6000, 0.7, 0.05),
-    (80, 200_000, 0.1, 0.1),
+    (50, 5, 0.0, 0.02),
+    (700, 40, 0.9, 0.005),
+    (1200, 1100, 0.3, 0.03),
+    (20_000, 350, 0.1, 0.03),
+    (2_000_000, 12, 0.8, 0.01),
+    (160, 9000, 0.6, 0.04),
+    (60, 200_000, 0.2, 0.1),
 ]
 SMALL, MEDIUM, SQUARE, TALL, HUGE, WIDE, WIDEST = SHAPES
 PEERS = {
@@ -40,7 +40,7 @@ def dense(label: str, kind: str, shapes: Any, *peers: str, **options: Any) -> It
         tools = peers or PEERS[kind]
         if label == "path":
             tools = (*tools, "lars")
-        if kind in ("path", "fit") and n > 100 * p and not logit:
+        if kind in ("path", "fit") and n > 10 * p and not logit:
             tools = (*tools, "numpy")
         if kind == "validation" and logit:
             tools = ("glmnet",)
@@ -52,16 +52,16 @@ def scattered(label: str, kind: str, family: str = "gaussian") -> Iterator[Workl
     logit, adapter = family == "binomial", () if kind == "path" else ("scikit-learn",)
     peers = ("glmnet",) if kind == "validation" else PEERS[kind]
     options = {"share": 0.1, "l1_ratio": 1.0, "family": family}
-    name, make = "sparse 30,000 x 8,000", partial(data.scattered, 30_000, 8000, 0.002, 80)
+    name, make = "sparse 15,000 x 12,000", partial(data.scattered, 15_000, 12_000, 0.004, 60)
     inputs = partial(make, logit=logit)
     yield Workload(f"{label}: {name}", kind, inputs, peers, options, ("sparse", *adapter))
-    name, make = "50,000 rows, 600 dummies", partial(data.dummies, 50_000, 10, 60)
+    name, make = "80,000 rows, 900 dummies", partial(data.dummies, 80_000, 6, 150)
     forms = ("sparse", "pandas", "formula", *adapter)
     yield Workload(f"{label}: {name}", kind, partial(make, logit=logit), peers, options, forms)
 
 
 def regressions() -> Iterator[Workload]:
-    for n, controls in ((200, 3), (20_000, 30), (2_000_000, 3)):
+    for n, controls in ((300, 4), (40_000, 20), (1_000_000, 5)):
         x = " + ".join(f"x{j}" for j in range(controls))
         models: dict[str, tuple[str, dict[str, Any]]] = {
             "OLS": (f"y ~ d + {x}", {}),
@@ -76,7 +76,7 @@ def regressions() -> Iterator[Workload]:
 
 
 def double_selections() -> Iterator[Workload]:
-    for n, p in ((60, 8), (300, 1000), (100_000, 50)):
+    for n, p in ((80, 12), (400, 700), (150_000, 30)):
         name, make = f"double selection: {n:,} x {p:,}", partial(data.confounded, n, p)
         yield Workload(name, "double_selection", make, ("hdmpy",), {}, DENSE[:-1])
 
@@ -101,7 +101,7 @@ WORKLOADS = [
     *dense("logit CV", "validation", [MEDIUM, WIDE], family="binomial"),
     *dense("ridge, leave-one-out", "ridge", [SMALL, MEDIUM, WIDE], "sklearn"),
     *dense("plug-in lasso", "plugin", [SMALL, MEDIUM, TALL], "hdmpy"),
-    *dense("best subset", "subsets", [SMALL, (300, 25, 0.7, 1), (200_000, 15, 0.3, 1)], "leaps"),
+    *dense("best subset", "subsets", [SMALL, (500, 22, 0.8, 1), (300_000, 12, 0.2, 1)], "leaps"),
     *dense("forward selection", "stepwise", [MEDIUM, SQUARE, TALL], "leaps", size=30),
     *dense("stability selection", "stability", [MEDIUM, SQUARE, WIDE], "stabs", q=10),
     *double_selections(),

@@ -8,7 +8,10 @@ doubles <- function(name) if (file.exists(name)) readBin(name, "double", file.si
 y <- doubles("y.bin")
 lambdas <- doubles("lambdas.bin")
 weights <- doubles("weights.bin")
-if (file.exists("X.bin")) X <- matrix(doubles("X.bin"), length(y))
+if (file.exists("X.bin")) {
+  X <- matrix(doubles("X.bin"), length(y))
+  colnames(X) <- paste0("x", seq_len(ncol(X)))
+}
 if (file.exists("X.mtx")) X <- as(Matrix::readMM("X.mtx"), "CsparseMatrix")
 
 penalised <- function(fitter, lambdas, ...) {
@@ -17,6 +20,9 @@ penalised <- function(fitter, lambdas, ...) {
            lambda = lambdas, standardize = FALSE, ...)
   }
 }
+
+# The coefficients of the size with the least BIC, which is what our call returns.
+by_bic <- function(search) coef(search, which.min(summary(search)$bic))
 
 calls <- list(
   path = function() {
@@ -30,9 +36,11 @@ calls <- list(
     function() predict(fit, X)
   },
   validation = function() penalised(glmnet::cv.glmnet, lambdas, nfolds = 10),
-  subsets = function() function() leaps::regsubsets(X, y, nvmax = ncol(X), really.big = TRUE),
+  subsets = function() {
+    function() by_bic(leaps::regsubsets(X, y, nvmax = ncol(X), really.big = TRUE))
+  },
   stepwise = function() {
-    function() leaps::regsubsets(X, y, nvmax = as.numeric(option$size), method = "forward")
+    function() by_bic(leaps::regsubsets(X, y, nvmax = as.numeric(option$size), method = "forward"))
   },
   stability = function() {
     function() {

@@ -15,7 +15,9 @@ _Data: TypeAlias = tuple[_Storage, _Floats, _Floats, FixedEffects | None]
 _Clusters: TypeAlias = tuple[_Codes, int] | None
 _Fits: TypeAlias = tuple[Any, ...]
 _Moments: TypeAlias = tuple[float, _Floats, _Floats]
-_Ranked: TypeAlias = tuple[list[tuple[list[int], float, int]], bool, float, bool]
+_Model: TypeAlias = tuple[list[int], float, int]
+_Ranked: TypeAlias = tuple[list[_Model], bool, float, bool]
+_BySize: TypeAlias = tuple[list[_Ranked], _Model | None]
 
 MAX_MATRIX_BYTES: float
 MAX_SUBSET_COLUMNS: int
@@ -75,8 +77,8 @@ def half_samples(
     watch: Callable[[float], None] | None,
     threads: int,
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], _Floats]: ...
-def best_subsets(search: object, top: int) -> list[_Ranked]: ...
-def stepwise(search: object, forward: bool) -> list[_Ranked]: ...
+def best_subsets(search: object, top: int) -> _BySize: ...
+def stepwise(search: object, forward: bool) -> _BySize: ...
 def best_model(
     search: object,
     slope: Sequence[float],

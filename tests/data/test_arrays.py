@@ -1,9 +1,7 @@
-"""Every way to store the same numbers gives the same fit, and bad values are located."""
+"""Bad arrays and values are named, under every rule and option."""
 
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -11,84 +9,10 @@ import sparsemetrics as spm
 from support.selection import close, frame, problem
 
 
-def read_only(values):
-    values = values.copy()
-    values.flags.writeable = False
-    return values
-
-
-def unaligned(values):
-    moved = np.zeros(values.nbytes + 1, np.uint8)[1:].view(float).reshape(values.shape)
-    moved[...] = values
-    return moved
-
-
-def scrambled(X):
-    """Each entry is stored as two halves, and rows run backwards."""
-    n, p = X.shape
-    halves = np.vstack([X[::-1], X[::-1]]).T.ravel() / 2
-    rows = np.tile(np.arange(n)[::-1], 2 * p)
-    return sparse.csc_array((halves, rows, 2 * n * np.arange(p + 1)), shape=X.shape)
-
-
-ARRAYS = {
-    "strided": lambda a: np.repeat(a, 2, axis=-1)[..., ::2],
-    "reversed": lambda a: np.flip(np.flip(a).copy()),
-    "column-major": np.asfortranarray,
-    "read-only": read_only,
-    "unaligned": unaligned,
-    "big-endian": lambda a: a.astype(">f8"),
-    "float32": lambda a: a.astype("f4"),
-    "float16": lambda a: a.astype("f2"),
-    "int8": lambda a: a.astype("i1"),
-    "object": lambda a: a.astype(object),
-    "list": np.ndarray.tolist,
-    "masked": np.ma.masked_invalid,
-}
-MATRICES = {
-    "csc": sparse.csc_array,
-    "csr matrix": sparse.csr_matrix,
-    "coo int8": lambda X: sparse.coo_array(X.astype("i1")),
-    "lil": sparse.lil_array,
-    "scrambled": scrambled,
-    "pandas": frame,
-    "polars": lambda X: pl.from_pandas(frame(X)),
-    "arrow": lambda X: pa.Table.from_pandas(frame(X)),
-}
-
-
-def whole_numbers(p):
-    X, y = problem(0, 60, p)
-    return X.round(), (3 * y).round(), 1.0 + np.arange(60) % 3
-
-
-@pytest.mark.parametrize("p", [6, 250])
-@pytest.mark.parametrize("rule", [spm.CV(3), "plugin"], ids=["cv", "plugin"])
-@pytest.mark.parametrize("form", [*ARRAYS, *MATRICES])
-def test_storage_changes_nothing(form, rule, p):
-    X, y, w = whole_numbers(p)
-    expected = spm.lasso(X, y, rule, weights=w)
-    matrix, vector = (ARRAYS | MATRICES)[form], ARRAYS.get(form, lambda a: a[:, None])
-    fit = spm.lasso(matrix(X), vector(y), rule, weights=vector(w))
-    assert fit.selected == expected.selected
-    close(fit.coef, expected.coef, 1e-6)
-    close(fit.post.predict(matrix(X)), expected.post.predict(X))
-
-
-def test_boolean_and_broadcast_arrays():
+def test_masked_and_broadcast_arrays():
     X, y = problem()
-    fit = spm.lasso(X > 0, y, 0.1, weights=np.broadcast_to(2.0, 100))
-    close(fit.coef, spm.lasso(1.0 * (X > 0), y, 0.1).coef)
-
-
-def test_inputs_are_not_modified():
-    X, y, w = whole_numbers(6)
-    matrix, factors = scrambled(X), np.ones(6)
-    arrays = [X, y, w, factors, matrix.data, matrix.indices, matrix.indptr]
-    before = [array.copy() for array in arrays]
-    for design in (X, matrix):
-        assert spm.lasso(design, y, weights=w, penalty_factor=factors, keep=1).post.selected
-    assert all(map(np.array_equal, arrays, before))
+    fit = spm.lasso(np.ma.masked_invalid(X), y, 0.1, weights=np.broadcast_to(2.0, 100))
+    close(fit.coef, spm.lasso(X, y, 0.1).coef)
 
 
 @pytest.mark.parametrize("rule", [0.1, "cv", "cp", "plugin", spm.Budget(1)])

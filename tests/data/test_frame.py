@@ -63,6 +63,25 @@ def test_the_kind_of_frame_changes_nothing(form, formula, gaps):
     close(fit.predict(converted), expected.predict(data))
 
 
+@pytest.mark.parametrize("convert", [lambda d: d, pl.from_pandas], ids=["pandas", "polars"])
+def test_long_frames_with_gaps_factors_and_zero_weights(convert, monkeypatch):
+    data = survey(n=10_000).assign(w=lambda d: d.age % 3)
+    data.loc[::7, "a"], data.loc[::11, "y"] = np.nan, np.nan
+
+    def results():
+        options = {"weights": "w", "missing": "indicator"}
+        with pytest.warns(spm.SparsemetricsWarning, match="Dropped"):
+            fit = spm.lasso("y ~ . + log(age)", convert(data), 0.01, **options)
+        with pytest.warns(spm.SparsemetricsWarning, match="Dropped"):
+            effect = spm.ols("y ~ b + sex + lasso(.) | region", convert(data), **options)
+        return [*fit.predict(convert(data)), *effect.coef, *effect.se]
+
+    in_place = results()
+    for module in ("block", "frame"):
+        monkeypatch.setattr(f"sparsemetrics.data.{module}.LONG", 10**9)
+    close(in_place, results())
+
+
 def test_a_frame_as_x_is_read_like_a_dot():
     data = survey()
     fit = spm.lasso(data.drop(columns="y"), data.y, "bic")

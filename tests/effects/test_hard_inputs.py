@@ -1,14 +1,7 @@
 """Inputs that break established tools, and changes of the data that must change nothing."""
 
-import _thread
-import multiprocessing
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
-import pandas as pd
 import pytest
-from scipy import sparse
 
 import sparsemetrics as spm
 from sparsemetrics import SparsemetricsWarning
@@ -32,7 +25,6 @@ CALLS = {
     **{m: on_arrays(select="none", method=m) for m in ("2sls", "liml", "fuller", "gmm", "ujive")},
 }
 every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-array_calls = pytest.mark.parametrize("call", list(CALLS.values())[1:], ids=list(CALLS)[1:])
 
 
 def alike(found, expected, rtol=1e-8):
@@ -66,54 +58,6 @@ def test_units(call, scale):
             close(np.ravel(found.weak_iv_set()), np.ravel(expected.weak_iv_set()) * unit, 1e-7)
 
 
-@every_call
-@pytest.mark.parametrize("shift", [1e6, 1e9])
-def test_shifts_cost_only_the_digits_that_the_data_lose(call, shift):
-    for which in range(4):
-        shifted = changed(market(), which, lambda x: x + shift)
-        alike(call(*shifted), call(*changed(shifted, which, lambda x: x - shift)), shift * 1e-15)
-
-
-@every_call
-def test_order_of_rows_and_columns_labels_and_threads(call):
-    X, y, d, Z = market()
-    groups, rows = np.arange(500) % 50, np.random.default_rng(0).permutation(500)
-    expected = call(X, y, d, Z, cluster=groups, threads=1)
-    same(call(X, y, d, Z, cluster=groups, threads=2), expected, 0)
-    same(call(X[:, ::-1], y, d, Z[:, ::-1], cluster=[f"g{-g}" for g in groups]), expected)
-    if call is not CALLS["crossfit"]:
-        same(call(X[rows], y[rows], d[rows], Z[rows], cluster=groups[rows]), expected)
-
-
-@every_call
-def test_zero_weights_remove_rows_and_weights_have_no_units(call):
-    data, weights = market(), np.random.default_rng(0).integers(4, size=500)
-    found = call(*data, weights=weights * 1e-9)
-    expected = call(*(part[weights > 0] for part in data), weights=weights[weights > 0])
-    alike(found, expected)
-    assert found.nobs == np.count_nonzero(weights)
-
-
-@every_call
-@pytest.mark.parametrize("constant", [np.full(500, 7.0), np.resize([0.3, 0.1 + 0.2], 500)])
-def test_a_constant_column_is_named_and_harmless(call, constant):
-    X, y, d, Z = market()
-    expected = call(np.column_stack([X[:, :9], np.zeros(500)]), y, d, Z)
-    found = call(np.column_stack([X[:, :9], constant]), y, d, Z)
-    same(found, expected)
-    assert "x9" not in found.selected_controls
-    assert any("x9" in note and "onstant" in note for note in found.notes)
-
-
-@every_call
-def test_the_first_of_two_duplicates_is_kept(call):
-    X, y, d, Z = market()
-    X[:, 9] = X[:, 0]
-    found = call(X, y, d, Z)
-    assert "x9" not in [*found.selected_controls, *found.control_coef.index]
-    assert any("x9" in note and "x0" in note for note in found.notes)
-
-
 def test_redundant_regressors_get_exactly_zero():
     data = panel().assign(copy=lambda t: t.x0, total=lambda t: t.x0 + t.x1, f=lambda t: t.f1 * 0.1)
     found = spm.ols("y ~ x0 + copy + x1 + total + f + d | f1", data)
@@ -130,74 +74,6 @@ def test_a_redundant_regressor_leaves_the_intercept_alone(tail):
     data, estimator = panel().assign(copy=lambda t: t.x0), spm.iv if tail else spm.ols
     expected = estimator(f"y ~ x0{tail}", data).coef
     close(estimator(f"y ~ x0 + copy{tail}", data).coef[expected.index], expected)
-
-
-@array_calls
-def test_storage(call):
-    X, y, d, Z = market()
-    X, Z = np.round(X), np.round(Z)
-    expected = call(X, y, d, Z)
-
-    def unaligned(a):
-        return np.frombuffer(b"\0" + a.tobytes(), offset=1).reshape(a.shape)
-
-    def repeated(a):
-        half = sparse.coo_array(a / 2)
-        data, rows, columns = (np.tile(part[::-1], 2) for part in (half.data, half.row, half.col))
-        return sparse.coo_array((data, (rows, columns)), a.shape)
-
-    forms = [
-        np.asfortranarray,
-        unaligned,
-        lambda a: a.astype(">f8"),
-        lambda a: a[::-1].copy()[::-1],
-    ]
-    for form in [*forms, lambda a: np.repeat(a, 2, axis=0)[::2]]:
-        same(call(*map(form, (X, y, d, Z))), expected)
-    for form in (np.float32, np.int16, sparse.csr_matrix, repeated):
-        same(call(form(X), y[:, None], d, form(Z)), expected)
-
-
-@array_calls
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_a_bad_value_is_located(call, bad):
-    instrumented = isinstance(call(*market()), spm.IVEffect)
-    for which, label in enumerate("XydZ" if instrumented else "Xy"):
-        data = changed(market(), which, lambda x: np.where(np.arange(500) == 17, bad, x))
-        with pytest.raises(ValueError, match=f"^{label} .* row 17"):
-            call(*data)
-
-
-def test_a_bad_treatment_is_located():
-    X, y, d, _ = market()
-    d[17] = np.nan
-    with pytest.raises(ValueError, match=r"^d .* row 17"):
-        spm.double_selection(X, y, d=d)
-
-
-@every_call
-def test_bad_weights_clusters_and_sizes(call):
-    data = market()
-    with pytest.raises(ValueError, match="row 3"):
-        call(*data, weights=np.where(np.arange(500) == 3, -1, 1))
-    with pytest.raises(ValueError, match="zero"):
-        call(*data, weights=np.zeros(500))
-    with pytest.raises(ValueError, match="499"):
-        call(*data, weights=np.ones(499))
-    with pytest.raises(ValueError, match="only one cluster"):
-        call(*data, cluster=np.zeros(500))
-    with pytest.raises(ValueError, match="too few rows"):
-        call(*(part[:2] for part in data))
-
-
-@pytest.mark.parametrize("groups", [2, 10])
-def test_few_clusters(groups):
-    data = panel().assign(c=lambda t: t.index % groups)
-    for estimator, formula in ((spm.ols, "y ~ d"), (spm.iv, "y ~ 1 | d ~ z0 + z1 + z2")):
-        with pytest.warns(SparsemetricsWarning, match=f"only {groups} clusters"):
-            result = estimator(formula, data, cluster="c")
-        assert result.dof == groups - 1
-        assert f"only {groups} clusters" in result.summary()
 
 
 @every_call
@@ -330,14 +206,6 @@ def test_frames_of_every_kind():
         same(spm.iv(formula, other, cluster="g"), expected)
 
 
-def test_names_come_back_as_typed_and_are_never_markup():
-    X, y, d, _ = market()
-    data = pd.DataFrame(X[:, :3], columns=["âge (ans)", "a_b & c", "=1+1 %"]).assign(y=y)
-    result = spm.ols("y ~ `<b>` + lasso(.)", data.assign(**{"<b>": d}))
-    assert (list(result.coef.index), result.selected_controls) == (["<b>"], list(data)[:3])
-    assert "<b>" not in result._repr_html_()
-
-
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
@@ -357,40 +225,6 @@ def test_names_come_back_as_typed_and_are_never_markup():
 def test_mistakes_are_explained(formula, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         spm.ols(formula, panel(), **options)
-
-
-def test_a_model_too_large_for_memory_is_refused():
-    rows = np.arange(200_000)
-    data = pd.DataFrame({"y": np.sin(rows), "d": np.cos(rows), "z": rows // 2})
-    with pytest.raises(ValueError, match="GB"):
-        spm.iv("y ~ 1 | d ~ C(z)", data)
-
-
-def large_fit(_=None):
-    return CALLS["both"](*market(n=30_000)).coef.tolist()
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_python_threads_and_forked_children_agree():
-    expected = large_fit()
-    with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(large_fit, range(3))) == [expected] * 3
-    context = multiprocessing.get_context("fork")
-    queue = context.Queue()
-    child = context.Process(target=lambda: queue.put(large_fit()), daemon=True)
-    child.start()
-    assert queue.get(timeout=30) == expected
-    child.join()
-
-
-def test_an_interrupt_leaves_the_next_call_intact():
-    data = market(n=20_000)
-    expected, timer = CALLS["double"](*data), threading.Timer(0.05, _thread.interrupt_main)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        on_arrays(selection="crossfit", repeats=200)(*data)
-    timer.join()
-    same(CALLS["double"](*data), expected, 0)
 
 
 def test_one_cluster_in_each_arm_gives_no_standard_error():

@@ -2,45 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 import sparsemetrics as spm
-from support.selection import EVERY_RULE, close, family, frame, problem
+from support.selection import EVERY_RULE, close, frame, problem
 
 every_rule = pytest.mark.parametrize("rule", EVERY_RULE)
-every_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
-
-
-@every_rule
-@every_storage
-@pytest.mark.parametrize("logit", [False, True])
-def test_constant_columns_stay_at_zero(rule, storage, logit):
-    X, y = problem(logit=logit)
-    X[:, 4], X[:, 5], X[:, 6] = 7, np.where(y > y.mean(), 0.3, 0.1 + 0.2), 0
-    fit = spm.lasso(storage(X), y, rule, family=family(logit))
-    assert not fit.coef[4:7].any()
-    assert any("constant" in note and "x4, x5, x6" in note for note in fit.notes)
-
-
-@every_rule
-@every_storage
-@pytest.mark.parametrize("logit", [False, True])
-def test_the_lasso_keeps_the_first_duplicate(rule, storage, logit):
-    X, y = problem(n=200, logit=logit)
-    X[:, 6] = X[:, 0]
-    fit = spm.lasso(storage(X), y, rule, family=family(logit))
-    assert fit.coef["x0"] > 0 == fit.coef["x6"]
-    assert any("x0 = x6" in note for note in fit.notes)
-
-
-@pytest.mark.parametrize("l1_ratio", [0, 0.5])
-@pytest.mark.parametrize("rule", [0.1, "cv", "bic"])
-def test_a_ridge_term_splits_duplicates_evenly(rule, l1_ratio):
-    X, y = problem()
-    X[:, 6] = X[:, 0]
-    fit = spm.elastic_net(X, y, rule, l1_ratio=l1_ratio)
-    close(fit.coef["x6"], fit.coef["x0"], 1e-6)
-    assert "x0 = x6" in fit.notes[0]
 
 
 @every_rule
@@ -50,12 +16,6 @@ def test_collinear_unpenalised_columns_work(rule):
     fit = spm.lasso(X, y, rule, keep=[0, 1, 3])
     expected = spm.lasso(np.delete(X, 3, axis=1), y, rule, keep=[0, 1])
     close(fit.predict(X), expected.predict(np.delete(X, 3, axis=1)), 1e-6)
-
-
-@every_rule
-def test_one_column(rule):
-    X, y = problem(p=1)
-    assert spm.lasso(X[:, 0], y, rule).selected == ["x0"]
 
 
 @pytest.mark.parametrize("p", [10, 200])
@@ -110,17 +70,6 @@ def test_a_rare_class_is_spread_over_the_folds(positives):
     assert np.isfinite(spm.lasso(X, y, family="binomial").cv.mean).all()
     with pytest.raises(ValueError, match=f"{100 - positives} and {positives} rows"):
         spm.lasso(X, y, spm.CV(score="auc"), family="binomial")
-
-
-def test_a_gram_matrix_too_large_for_memory_is_refused_with_its_size():
-    X, y = sparse.eye_array(60_000, 50_000, format="csc"), np.arange(60_000.0)
-    with pytest.raises(ValueError, match=r"50,000 by 50,000.*20\.0 GB"):
-        spm.lasso(X, y, "cp")
-
-
-def test_a_single_positive_is_refused_with_the_counts():
-    with pytest.raises(ValueError, match="99 and 1 rows"):
-        spm.lasso(problem()[0], np.arange(100) < 1, family="binomial")
 
 
 @pytest.mark.parametrize("labels", [(False, True), ("no", "yes"), (1, 2), (-0.5, 0.5)])

@@ -1,4 +1,4 @@
-"""What must change no selection: units, origins, order, labels, storage and threads."""
+"""Invariances particular to penalised fits. Those of every estimator are in `sweep`."""
 
 import numpy as np
 import pytest
@@ -6,81 +6,6 @@ from scipy import sparse
 
 import sparsemetrics as spm
 from support.selection import close, family, problem, survey
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*largest model:sparsemetrics.SparsemetricsWarning")
-
-METHODS = {
-    "cv": {"penalty": "cv"},
-    "bic": {"penalty": "bic"},
-    "plugin": {"penalty": "plugin"},
-    "sqrt": {"penalty": spm.Plugin(sqrt=True)},
-    "kept": {"penalty": "plugin", "keep": 5},
-    "adaptive": {"penalty": "ebic", "adaptive": True},
-    "net": {"penalty": "cv1se", "l1_ratio": 0.5},
-    "net aicc": {"penalty": "aicc", "l1_ratio": 0.5},
-    "ridge": {"penalty": "cv", "l1_ratio": 0},
-    "ridge loo": {"penalty": "loo", "l1_ratio": 0},
-    "logit": {"penalty": "cv", "family": "binomial"},
-    "logit plugin": {"penalty": "plugin", "family": "binomial"},
-}
-
-
-@pytest.fixture(params=METHODS)
-def method(request):
-    return {"l1_ratio": 1} | METHODS[request.param]
-
-
-@pytest.fixture(params=[(0, 100, 10), (1, 80, 120)], ids=["tall", "wide"])
-def case(request, method):
-    return problem(*request.param, rho=0.3, logit="family" in method)
-
-
-def assert_same(coef, expected, tolerance=1e-6):
-    np.testing.assert_array_equal(np.asarray(coef) != 0, expected != 0)
-    close(coef, expected, tolerance)
-
-
-@pytest.mark.parametrize("unit", [1e-8, 1e8])
-def test_units(case, method, unit):
-    X, y = case
-    scales = np.random.default_rng(0).choice([1e-8, -1, 1e8], X.shape[1])
-    unit = 1 if "family" in method else unit
-    moved = spm.elastic_net(X * scales, y * unit, **method)
-    assert_same(moved.coef * scales / unit, spm.elastic_net(X, y, **method).coef)
-
-
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
-@pytest.mark.parametrize("shift", [1e6, 1e9])
-def test_origins(case, method, shift, storage):
-    shifts = shift * (np.arange(case[0].shape[1]) % 2 == 0)
-    X, y = case[0] + shifts, case[1] + shift
-    # Subtracting the shift again leaves exactly the digits that the shifted data hold.
-    expected = spm.elastic_net(X - shifts, y - shift, **method)
-    assert_same(spm.elastic_net(storage(X), y, **method).coef, expected.coef)
-
-
-def test_the_order_of_rows_and_columns(case, method):
-    (X, y), rng = case, np.random.default_rng(0)
-    rows, columns = rng.permutation(len(y)), rng.permutation(X.shape[1])
-    moved = dict(method)
-    if method["penalty"] in ("cv", "cv1se"):
-        folds = np.arange(len(y)) % 5
-        method["penalty"], moved["penalty"] = spm.CV(folds), spm.CV(folds[rows])
-    if "keep" in method:
-        moved["keep"] = np.flatnonzero(columns == 5)
-    expected = spm.elastic_net(X, y, **method).coef.to_numpy()
-    assert_same(spm.elastic_net(X[rows][:, columns], y[rows], **moved).coef, expected[columns])
-
-
-def test_zero_weights_remove_rows_and_the_scale_of_weights_is_free(case, method):
-    X, y = case
-    w = np.random.default_rng(0).integers(0, 4, len(y)).astype(float)
-    fit = spm.elastic_net(
-        np.where(w[:, None] > 0, X, np.nan), y + 7 * (w == 0), weights=w, **method
-    )
-    expected = spm.elastic_net(X[w > 0], y[w > 0], weights=1e6 * w[w > 0], **method)
-    assert_same(fit.coef, expected.coef)
-    assert fit.nobs == np.count_nonzero(w)
 
 
 @pytest.mark.parametrize("logit", [False, True])

@@ -1,5 +1,7 @@
 """The plug-in rule against a direct transcription of it, and its simulated error rates."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 from scipy import sparse, special, stats
@@ -161,3 +163,12 @@ def test_summary_scales_the_kept_columns_too():
     assert fit.path.support.tolist() == [0, 1, 2, 4]
     assert np.allclose(fit.path.sd, X[:, [0, 1, 2, 4]].std(axis=0))
     assert "per sd" in str(fit.summary())
+
+
+@pytest.mark.parametrize("level", [0.9, 0.999, 1.001, 1.1])
+def test_the_square_root_lasso_settles_when_its_level_just_balances_an_exact_column(level):
+    X = problem(n=30, p=1)[0]
+    y = X[:, 0] + 1e-7 * problem(1, n=30)[1]
+    c = level * np.sqrt(30) / NormalDist().inv_cdf(0.975)
+    rule = spm.Plugin(c, 0.05, "homoskedastic", guard=False, sqrt=True, max_fits=1)
+    assert spm.lasso(X, y, rule).selected == ["x0"] * (level < 1)

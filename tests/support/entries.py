@@ -142,6 +142,7 @@ ENTRIES = {
     "lasso post cv": selector(spm.lasso, "draws", penalty=spm.CV(4, "1se", post=True)),
     "lasso bic": selector(spm.lasso, penalty="bic"),
     "lasso plugin": selector(spm.lasso, penalty="plugin"),
+    "lasso kept": selector(spm.lasso, penalty="plugin", keep="x5"),
     "lasso sqrt": selector(spm.lasso, penalty=spm.Plugin(sqrt=True)),
     "lasso simulated": selector(spm.lasso, "draws", penalty=spm.Plugin(x_dependent=True)),
     "adaptive": selector(spm.lasso, penalty="ebic", adaptive=True),

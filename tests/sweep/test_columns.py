@@ -64,7 +64,7 @@ def test_dependent_columns_keep_the_signal(estimator, dependence):
     assert estimator.kind == "table" or {"x0", "x1"} <= {*selected(result)}
 
 
-@every_entry(lambda entry: "q" not in entry.options)
+@every_entry(lambda entry: not {"q", "keep"} & {*entry.options})
 def test_one_column(estimator):
     result = estimator(estimator.data(p=1))
     assert estimator.kind == "table" or selected(result) == ["x0"]
@@ -78,7 +78,7 @@ def test_more_columns_than_rows(estimator):
 
 
 def tuned_least_squares(entry):
-    fixed = entry.function is spm.lasso_path or "q" in entry.options
+    fixed = entry.function is spm.lasso_path or {"q", "keep"} & {*entry.options}
     return entry.roles == "Xy" and not (fixed or entry.logit or entry.has("smooth"))
 
 
@@ -89,7 +89,7 @@ def test_a_perfect_fit_selects_the_smallest_exact_set(estimator):
     assert selected(result) == ["x0", "x1", "x2"]
 
 
-@every_entry(lambda entry: entry.roles == "Xy")
+@every_entry(lambda entry: entry.roles == "Xy" and "keep" not in entry.options)
 def test_a_constant_outcome_selects_nothing_or_is_named(estimator):
     data = estimator.data()
     flat = replace(data, y=np.where(data.X[:, 0] > 0, 0.3, 0.1 + 0.2))

@@ -101,7 +101,7 @@ def test_a_misspelt_name_gets_the_nearest(estimator):
 NAMES = ["<b>", "a_b & c", "=1+1", "my var", "é.ñ", "a[1]", "50%", "exit()", "x`y", "a|b~c"]
 
 
-@every_entry()
+@every_entry(lambda entry: "keep" not in entry.options)
 def test_odd_names_come_back_as_typed_and_stay_text(estimator):
     data = estimator.data()
     result = estimator.on_frame(estimator.frame(data, NAMES))

@@ -1,7 +1,9 @@
 """Every way to hold the same numbers gives the same result, and nothing passed is changed."""
 
 import io
+import pickle
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,10 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from support.entries import Data, assert_alike, every_entry, findings
+from sparsemetrics.data.block import LONG
+from support.entries import ENTRIES, Data, assert_alike, every_entry, findings
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*largest")
 
 
 def read_only(values):
@@ -72,6 +77,7 @@ MATRICES = {
 FRAMES = {
     "plain": lambda d: d,
     "mixed types": lambda d: d.astype({"x0": "f4", "x1": "i2", "x2": "i8"}),
+    "unaligned": lambda d: pd.DataFrame({c: unaligned(d[c].to_numpy()) for c in d}, copy=False),
     "nullable": lambda d: d.convert_dtypes(),
     "arrow dtypes": lambda d: d.convert_dtypes(dtype_backend="pyarrow"),
     "object": lambda d: d.astype(object),
@@ -102,6 +108,29 @@ def test_arrays(estimator, subtests):
             assert_alike(findings(estimator(changed, weights=weights)), expected)
 
 
+@every_entry(lambda entry: entry.takes_arrays and not entry.has("narrow"))
+def test_wide_arrays(estimator):
+    data = estimator.data(n=100, p=1010)
+    data = replace(data, X=data.X.astype("f4").astype("f8"))
+    expected = findings(estimator(data))
+    for X in (data.X.astype("f4"), data.X.astype("f4", order="F"), sparse.csc_array(data.X)):
+        assert_alike(findings(estimator(replace(data, X=X))), expected)
+
+
+@every_entry(
+    lambda entry: entry is not ENTRIES["lasso loo"] and entry is not ENTRIES["lasso simulated"]
+)
+def test_long_frames_which_are_read_in_place(estimator):
+    data = Data(*(np.round(4 * part) for part in vars(estimator.data(n=LONG, p=6)).values()))
+    frame, expected = estimator.frame(data), findings(estimator(data))
+    by_rows = pd.DataFrame(np.ascontiguousarray(frame), columns=frame.columns, copy=False)
+    mixed = frame.astype({"x0": "f4", "x1": "i2"})
+    for table in (by_rows, mixed, pl.from_pandas(mixed)):
+        assert_alike(findings(estimator.on_frame(table)), expected)
+    with pytest.raises(ValueError, match=r"x3"):
+        estimator.on_frame(mixed.assign(x3=frame.x3.mask(frame.index == 17, np.inf)))
+
+
 @every_entry(lambda entry: entry.takes_arrays)
 def test_booleans(estimator):
     data = estimator.data()
@@ -119,12 +148,26 @@ def test_frames(estimator, subtests):
 
 
 @every_entry()
-def test_inputs_are_neither_changed_nor_kept(estimator):
-    data, weights = estimator.data(), 0.5 + np.arange(200) % 3
-    expected = estimator(estimator.data(), weights=weights.copy())
-    found = estimator(data, weights=weights)
-    assert all(map(np.array_equal, vars(data).values(), vars(estimator.data()).values()))
-    for array in (*vars(data).values(), weights):
+@pytest.mark.parametrize("long", [False, True])
+def test_inputs_are_neither_changed_nor_kept(estimator, long):
+    n = (
+        LONG
+        if long and estimator not in (ENTRIES["lasso loo"], ENTRIES["lasso simulated"])
+        else 200
+    )
+    data, weights = estimator.data(n=n, p=6), 0.5 + np.arange(n) % 3
+    columns = {name: np.array(column) for name, column in estimator.frame(data).items()}
+    arrays = [*vars(data).values(), *columns.values(), weights]
+    call = (
+        partial(estimator.on_frame, pd.DataFrame(columns, copy=False))
+        if long
+        else partial(estimator, data)
+    )
+    before, expected = [array.copy() for array in arrays], call(weights=weights)
+    # A pickle holds all that is computed on first use.
+    expected, found = pickle.loads(pickle.dumps(expected)), call(weights=weights)
+    assert all(map(np.array_equal, arrays, before))
+    for array in arrays:
         array[...] = 0
     # Parts of a result are computed when first read, and must not see the new values.
     assert findings(found).equals(findings(expected))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -62,7 +62,8 @@ class Within:
     def root(self) -> Floats:
         return np.sqrt(self.share)
 
-    def whiten(self, values: Floats) -> Whitened:
+    def whiten(self, values: Any) -> Whitened:
+        """Takes a matrix, or what `Block.dense_for_core` gives."""
         return Whitened(*_core.whiten(values, self.for_core, self.threads))
 
     def coefficients(self, x: csc_array[np.float64]) -> csc_array[np.float64]:

@@ -85,7 +85,8 @@ class Block:
         return Block(self._copied(index), [self.names[j] for j in picks], terms)
 
     def _copied(self, columns: Indices) -> Any:
-        return self.values[:, columns]
+        by_rows = not self.is_sparse and self.values.flags.c_contiguous
+        return self.values.take(columns, 1) if by_rows else self.values[:, columns]
 
     def part(self, columns: Sequence[int]) -> Block:
         """The given columns, which are not copied if that can be helped."""
@@ -196,7 +197,7 @@ class Apart(Block):
     @cached_property
     def values(self) -> Floats:  # type: ignore[override]
         if self.width == 1:
-            return np.asarray(self._parts[0], np.float64)[:, None]
+            return np.require(self._parts[0], np.float64, "A")[:, None]
         return self._copied(np.arange(self.width))
 
     def _copied(self, columns: Indices) -> Floats:
@@ -264,14 +265,24 @@ def stack(blocks: Sequence[Block]) -> Block:
         return Block(out, names, terms)
     from scipy import sparse
 
-    return Block(
-        sparse.hstack(
-            [part.values if part.is_sparse else sparse.csc_array(part.dense()) for part in parts],
-            format="csc",
-        ),
-        names,
-        terms,
-    )
+    pieces = [piece for part in parts for piece in _as_sparse(part)]
+    return Block(sparse.hstack(pieces, format="csc"), names, terms)
+
+
+def _as_sparse(block: Block) -> Iterator[csc_array[np.float64]]:
+    """Dense columns go a few at a time, which is faster than SciPy's conversion and can be stopped."""
+    from scipy import sparse
+
+    if block.is_sparse:
+        yield block.values
+        return
+    step = max(100_000 // max(block.rows, 1), 1)
+    for start in range(0, block.width, step):
+        values = block.take(range(start, min(start + step, block.width))).dense().T
+        filled = values != 0
+        starts = np.append(0, filled.sum(axis=1).cumsum()).astype(np.int32)
+        rows = np.broadcast_to(np.arange(block.rows, dtype=np.int32), filled.shape)[filled]
+        yield sparse.csc_array((values[filled], rows, starts), shape=values.shape[::-1])
 
 
 def series(values: Floats, names: Sequence[str], name: str) -> pd.Series[float]:

@@ -105,7 +105,14 @@ class Frame:
             if first.flags.contiguous or len(columns) == 1:
                 block = Apart([first, *map(source.array, columns[1:])], names)
                 return block if self.length >= LONG else Block(block.dense(), names)
-        return Block(np.asarray(source.matrix(columns), np.float64), names)
+        # Selecting most of a wide frame's columns takes longer than reading them all.
+        if self.length < LONG and not self.irregular and 2 * len(columns) > len(self.names):
+            return self._matrix(range(len(self.names)), self.names).part(columns)
+        return self._matrix(columns, names)
+
+    def _matrix(self, columns: Sequence[int], names: tuple[str, ...]) -> Block:
+        values = np.asarray(self._source.matrix(columns), np.float64)
+        return Block(values if values.flags.aligned else values.copy(), names)
 
     def _series(self, name: str) -> pd.Series[Any]:
         """The whole column."""

@@ -38,6 +38,11 @@ class Recipe:
     effects: Sequence[Term] = ()
     fills: dict[str, float | str] = field(default_factory=dict)
 
+    @property
+    def is_positional(self) -> bool:
+        """Whether a bare matrix can stand for the new data."""
+        return not self.effects and (self.encoder is None or self.encoder.is_plain)
+
 
 @dataclass(frozen=True)
 class Sample:

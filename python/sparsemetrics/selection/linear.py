@@ -51,14 +51,28 @@ class Layout:
             sample.classes,
         )
 
-    def read(self, new: Any) -> tuple[Block, Frame | None]:
+    def index(self, new: Any, slopes: Floats, threads: int) -> tuple[Floats, Frame | None]:
+        """The product of new data with `slopes`. It shows any bad value, which spares a pass."""
+        by_rows = hasattr(type(new), "tocsr") and new.format == "csr"
+        if by_rows and self.recipe.is_positional and new.shape[1:] == slopes.shape:
+            # Turning the rows into columns would take ten times as long as the product.
+            index = new @ slopes
+            if index.dtype == np.float64 and np.isfinite(index).all():
+                return index, None
+        block, frame = self._read(new)
+        index = block.times(slopes, threads)
+        if block.is_sparse or not np.isfinite(index).all():
+            block.require_finite("X")
+        return index, frame
+
+    def _read(self, new: Any) -> tuple[Block, Frame | None]:
         """A frame is matched by name if the fit had names. Anything else is matched by position."""
         encoder, frame = self.recipe.encoder, None
         if encoder is not None and (is_frame(new) or isinstance(new, dict)):
             frame = Frame(new)
             frame.fills = self.recipe.fills
             block = encoder.encode(frame)
-        elif self.recipe.effects or (encoder is not None and not encoder.is_plain):
+        elif not self.recipe.is_positional:
             raise TypeError(
                 "This fit has factors, transforms or fixed effects, so predict needs a data frame."
             )
@@ -143,11 +157,7 @@ class LinearFit(Tabular):
     def predict(self, new: Any, *, kind: str = "response", threads: int | None = None) -> Floats:
         """The fitted mean, which for a logit is a probability, or with kind="link" the index."""
         link = choice("kind", kind, ("response", "link")) == "link"
-        block, frame = self.layout.read(new)
-        index = block.times(self.slopes, thread_count(threads))
-        # The product shows any bad value of dense columns, which spares clean ones a pass.
-        if block.is_sparse or not np.isfinite(index).all():
-            block.require_finite("X")
+        index, frame = self.layout.index(new, self.slopes, thread_count(threads))
         index += self.intercept
         if frame is not None:
             for factor, (levels, values) in zip(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.block import numbered
+from ..data.block import Numbered
 from ..data.frame import is_real
 from ..data.sources import pandas_index
 from ..effects.results import Effect, Effects
@@ -67,7 +67,7 @@ def _foreign(result: Any, critical: float) -> Reading:
             return Reading([str(name) for name in result], estimates, errors, critical)
     if hasattr(result, "coef_"):
         coef = np.ravel(result.coef_)
-        names = list(getattr(result, "feature_names_in_", numbered("x", len(coef))))
+        names = list(getattr(result, "feature_names_in_", Numbered("x", len(coef))))
         selected = [names[j] for j in np.flatnonzero(coef)]
         return Reading(names, coef.tolist(), selected=selected, candidates=True)
     coef, se = result, None
@@ -84,7 +84,7 @@ def _foreign(result: Any, critical: float) -> Reading:
             "Return a result, a number, a pair (estimate, se), or a mapping from terms to those."
         )
     return Reading(
-        list(numbered("x", len(values)) if index is None else map(str, index)),
+        list(Numbered("x", len(values)) if index is None else map(str, index)),
         values.astype(np.float64).tolist(),
         None if se is None else np.array(se, dtype=np.float64, ndmin=1).tolist(),
         critical,

@@ -68,9 +68,7 @@ pub fn orthonormalize<'py>(
     threads: usize,
 ) -> PyResult<impl IntoPyObject<'py> + use<'py>> {
     let (x, constant) = (&x.design()?, within.1 && within.2.is_none());
-    let factor = |projection: &Projection| {
-        Ok(Whitened::new(x, projection)?.factor(constant.then_some(projection)))
-    };
+    let factor = |projection: &Projection| Whitened::factor(x, projection, constant);
     let qr = within.compute(threads, x.entries() * (24 + x.cols()), factor)?;
     Ok((to_numpy(py, qr.q), to_numpy(py, qr.r_inverse), qr.kept))
 }

@@ -12,6 +12,10 @@ mod subsets;
 
 use pyo3::prelude::*;
 
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: sparsemetrics_core::linalg::HugePages = sparsemetrics_core::linalg::HugePages;
+
 #[pymodule]
 mod _core {
     #[pymodule_export]

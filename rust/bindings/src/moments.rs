@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use sparsemetrics_core::design::{Design, Moments};
+use sparsemetrics_core::design::{Design, Moments, Picked};
 use sparsemetrics_core::linalg::Matrix;
 use sparsemetrics_core::runtime;
 
@@ -40,7 +40,7 @@ pub fn moments<'py>(
                 .filter(|&i| weights[i] > 0.0)
                 .for_each(|i| members[folds.codes[i] as usize].push(i));
             Ok(runtime::map(members, |rows| {
-                (!rows.is_empty()).then(|| Moments::new(&x, y, weights, &rows))
+                (!rows.is_empty()).then(|| Moments::new(&x, y, weights, Picked::These(&rows)))
             }))
         })?;
     Ok(by_fold.into_iter().map(|moments| moments.map(|moments| returned(py, moments))).collect())

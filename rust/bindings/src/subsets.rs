@@ -5,8 +5,9 @@ use std::time::Duration;
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use sparsemetrics_core::Result;
-use sparsemetrics_core::linalg::Matrix;
-use sparsemetrics_core::subset::{self, Control, Direction, Model, Objective, Problem, Ranking};
+use sparsemetrics_core::subset::{
+    self, Control, Direction, Model, Objective, Problem, Ranking, Sizes,
+};
 
 use crate::convert::Vector;
 use crate::run::compute_watched;
@@ -35,16 +36,16 @@ impl Search<'_> {
         let Self { y_noise, df, max_size, threads, .. } = self;
         let groups: Vec<_> =
             [0].iter().chain(&self.ends).zip(&self.ends).map(|(&start, &end)| start..end).collect();
-        let x = Matrix::from_view(self.x.as_array());
+        let x = self.x.as_array();
         let problem = Problem {
-            x: &x,
+            x,
             y: self.y.as_slice()?,
             noise: self.noise.as_slice()?,
             y_noise,
             df,
             groups: &groups,
         };
-        let stepwise_work = x.as_slice().len() as f64 * 4.0 * max_size as f64;
+        let stepwise_work = x.len() as f64 * 4.0 * max_size as f64;
         let work = if exact { problem.search_work(max_size) } else { stepwise_work };
         let time_limit =
             self.time_limit.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
@@ -63,21 +64,24 @@ fn found(model: Model) -> Found {
     (model.groups, model.rss, model.rank)
 }
 
-fn ranked(rankings: Vec<Ranking>) -> Vec<Ranked> {
+/// The ranking of each size, and perhaps the model with every group.
+type BySize = (Vec<Ranked>, Option<Found>);
+
+fn ranked(sizes: Sizes) -> BySize {
     let convert =
         |r: Ranking| (r.models.into_iter().map(found).collect(), r.proved, r.lower_bound, r.tied);
-    rankings.into_iter().map(convert).collect()
+    (sizes.rankings.into_iter().map(convert).collect(), sizes.whole.map(found))
 }
 
 #[pyfunction]
-pub fn best_subsets(search: Search, top: usize) -> PyResult<Vec<Ranked>> {
+pub fn best_subsets(search: Search, top: usize) -> PyResult<BySize> {
     search
         .run(true, |problem, size, control| subset::best_subsets(problem, size, top, control))
         .map(ranked)
 }
 
 #[pyfunction]
-pub fn stepwise(search: Search, forward: bool) -> PyResult<Vec<Ranked>> {
+pub fn stepwise(search: Search, forward: bool) -> PyResult<BySize> {
     let direction = if forward { Direction::Forward } else { Direction::Backward };
     search.run(false, |problem, size, _| subset::stepwise(problem, direction, size)).map(ranked)
 }

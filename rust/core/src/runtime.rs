@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
@@ -22,14 +22,26 @@ use rayon::prelude::*;
 /// Jobs of fewer operations end before a pool would wake, so they run on the calling thread.
 const INLINE_WORK: f64 = 4e6;
 /// A task of fewer operations costs more to hand over than to do.
-const MIN_TASK_WORK: f64 = 3e5;
+const MIN_TASK_WORK: f64 = 1e5;
 /// No task is longer, so that cancellation is noticed in time.
 const MAX_TASK_WORK: f64 = 4e8;
+/// How long an idle worker stays awake during a job.
+const LINGER: Duration = Duration::from_micros(500);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 thread_local! {
     static POOL: Cell<Option<Pool>> = const { Cell::new(None) };
-    static CANCEL: OnceCell<Arc<AtomicBool>> = const { OnceCell::new() };
+    static SHARED: OnceCell<Arc<Shared>> = const { OnceCell::new() };
+    static BUSY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// What the workers of a pool know about its job.
+#[derive(Default)]
+struct Shared {
+    cancel: AtomicBool,
+    running: AtomicBool,
+    /// Whether the idle ones have been told to linger.
+    awake: AtomicBool,
 }
 
 /// The estimated share of a job that is done, for another thread to read.
@@ -54,20 +66,20 @@ struct Cancelled;
 struct Pool {
     process: u32,
     threads: usize,
-    cancel: Arc<AtomicBool>,
+    shared: Arc<Shared>,
     workers: Option<rayon::ThreadPool>,
 }
 
 impl Pool {
     fn new(threads: usize) -> Self {
-        let cancel = Arc::new(AtomicBool::new(false));
-        let flag = Arc::clone(&cancel);
+        let shared = Arc::<Shared>::default();
+        let copy = Arc::clone(&shared);
         let workers = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
-            .start_handler(move |_| CANCEL.with(|cell| _ = cell.set(Arc::clone(&flag))))
+            .start_handler(move |_| SHARED.with(|cell| _ = cell.set(Arc::clone(&copy))))
             .build()
             .expect("the operating system starts threads");
-        Self { process: std::process::id(), threads, cancel, workers: Some(workers) }
+        Self { process: std::process::id(), threads, shared, workers: Some(workers) }
     }
 
     fn inherited(&self) -> bool {
@@ -100,16 +112,25 @@ pub fn run<T: Send, E>(
         .take()
         .filter(|pool| pool.threads == threads && !pool.inherited())
         .unwrap_or_else(|| Pool::new(threads));
-    pool.cancel.store(false, Ordering::Relaxed);
+    let shared = &*pool.shared;
+    shared.cancel.store(false, Ordering::Relaxed);
+    shared.awake.store(false, Ordering::Relaxed);
+    let job = || {
+        let _busy = Busy::new();
+        shared.running.store(true, Ordering::Relaxed);
+        let outcome = panic::catch_unwind(AssertUnwindSafe(job));
+        shared.running.store(false, Ordering::Relaxed);
+        outcome
+    };
     let (sender, receiver) = mpsc::channel();
     let workers = pool.workers.as_ref().expect("set until the pool is dropped");
     let outcome = workers.in_place_scope(|scope| {
-        scope.spawn(move |_| _ = sender.send(panic::catch_unwind(AssertUnwindSafe(job))));
+        scope.spawn(move |_| _ = sender.send(job()));
         loop {
             if let Ok(outcome) = receiver.recv_timeout(POLL_INTERVAL) {
                 return Ok(outcome);
             }
-            poll().inspect_err(|_| pool.cancel.store(true, Ordering::Relaxed))?;
+            poll().inspect_err(|_| shared.cancel.store(true, Ordering::Relaxed))?;
         }
     });
     POOL.set(Some(pool));
@@ -119,7 +140,7 @@ pub fn run<T: Send, E>(
 /// Leaves the job if it has been cancelled. Every long loop calls this.
 #[inline]
 pub fn checkpoint() {
-    if CANCEL.with(|cell| cell.get().is_some_and(|flag| flag.load(Ordering::Relaxed))) {
+    if SHARED.with(|cell| cell.get().is_some_and(|job| job.cancel.load(Ordering::Relaxed))) {
         panic::resume_unwind(Box::new(Cancelled));
     }
 }
@@ -137,7 +158,50 @@ pub fn map<T: Send, R: Send>(
     if items.size_hint().1 == Some(1) || rayon::current_thread_index().is_none() {
         return items.map(checked).collect();
     }
-    items.collect::<Vec<T>>().into_par_iter().with_max_len(1).map(checked).collect()
+    let _busy = Busy::new();
+    let task = |item| {
+        let _busy = Busy::new();
+        checked(item)
+    };
+    keep_awake();
+    items.collect::<Vec<T>>().into_par_iter().with_max_len(1).map(task).collect()
+}
+
+/// Marks its thread as one whose work others wait for.
+struct Busy(bool);
+
+impl Busy {
+    fn new() -> Self {
+        Self(BUSY.replace(true))
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        BUSY.set(self.0);
+    }
+}
+
+/// Has idle workers look for tasks a little longer before they sleep. A solver hands out thousands
+/// of short tasks, and waking a worker for each would take as long as the task.
+fn keep_awake() {
+    let Some(shared) = SHARED.with(|cell| cell.get().cloned()) else { return };
+    if shared.awake.load(Ordering::Relaxed) || shared.awake.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    rayon::spawn_broadcast(move |_| {
+        if BUSY.get() {
+            return;
+        }
+        let mut since = Instant::now();
+        while since.elapsed() < LINGER && shared.running.load(Ordering::Relaxed) {
+            match rayon::yield_now() {
+                Some(rayon::Yield::Executed) => since = Instant::now(),
+                _ => std::thread::yield_now(),
+            }
+        }
+        shared.awake.store(false, Ordering::Relaxed);
+    });
 }
 
 /// Runs two tasks, side by side inside a pool.
@@ -145,7 +209,13 @@ pub fn join<A: Send, B: Send>(
     a: impl FnOnce() -> A + Send,
     b: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    if rayon::current_thread_index().is_some() { rayon::join(a, b) } else { (a(), b()) }
+    if rayon::current_thread_index().is_none() {
+        return (a(), b());
+    }
+    rayon::join(a, || {
+        let _busy = Busy::new();
+        b()
+    })
 }
 
 /// Runs a long task that has no checkpoints on a thread of its own, which a cancelled job leaves

@@ -3,9 +3,9 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
+use crate::Result;
 use crate::path::{ElasticNet, Fitter, Grid, Sample, Solution};
 use crate::runtime::{self, Progress};
-use crate::{Error, Result};
 
 /// The path of a half-sample falls by this ratio, down to this share of its first λ.
 const STEP: f64 = 0.88;
@@ -93,9 +93,6 @@ impl Stability<'_> {
     }
 
     fn select(&self, sample: Sample, net: &ElasticNet) -> Result<Selections> {
-        if sample.y.len() < 2 {
-            return Err(Error::Invalid("a half-sample has fewer than two rows".into()));
-        }
         let penalized = |solution: &Solution| {
             let columns = solution.coef.iter().map(|&(j, _)| j);
             columns.filter(|&j| net.factors[j] > 0.0).collect::<Vec<usize>>()

@@ -163,10 +163,10 @@ def _units(task: Task) -> tuple[NDArray[np.uint32], Floats]:
     cluster = coarsest(task.clusters)
     units = np.arange(task.within.rows) if cluster is None else by_appearance(cluster).codes
     sizes = np.bincount(units)
-    if len(sizes) < (4 if cluster is None else 2):
+    if len(sizes) < 4 and (len(sizes) < 2 or sizes.min() < 2):
         raise ValueError(
             f"The data have only {count(len(sizes), 'row' if cluster is None else 'cluster')}, "
-            "too few for half-samples."
+            "too few for half-samples of at least two rows."
         )
     if not task.objective.logit:
         return units.astype(np.uint32), np.zeros(len(sizes))

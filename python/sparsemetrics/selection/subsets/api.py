@@ -22,11 +22,11 @@ from ..linear import Layout
 from ..refit import refit
 from ..rules import CV, as_rule
 from ..validation import pool, split
-from .problem import Problem, Ranking, ranking_weights, variables_of
+from .problem import Problem, Ranking, Sizes, ranking_weights, variables_of
 from .result import SubsetFit
 
 #: A search of one problem, given how many searches remain, this one included.
-Search = Callable[[Problem, int], list[Ranking]]
+Search = Callable[[Problem, int], Sizes]
 
 
 @public
@@ -162,7 +162,9 @@ class _Sizer:
         curve, in_folds = None, list[Ranking]()
         if isinstance(self.rule, CV):
             curve, in_folds = self._cross_validate(self.rule, search)
-        rankings = search(self.problem, 1)
+        rankings, variance = search(self.problem, 1)
+        if math.isnan(self.criteria.variance):
+            self.criteria = replace(self.criteria, variance=variance)
         models = [ranking.models[0] for ranking in rankings]
         ranks, criteria = np.array([model.rank for model in models]), self.criteria
         if curve is None:
@@ -212,7 +214,7 @@ class _Sizer:
         for held_out in (assignment == fold for assignment in assignments for fold in range(folds)):
             training = task.take(np.flatnonzero(~held_out))
             problem = Problem.of(training, self.variables)
-            rankings = search(problem, folds * len(assignments) + 1 - len(errors))
+            rankings = search(problem, folds * len(assignments) + 1 - len(errors)).rankings
             squares = [
                 residuals_from(task, training, problem.columns(r.models[0].variables))[held_out]
                 ** 2
@@ -243,13 +245,6 @@ class _Sizer:
         chosen = replace(task, x=task.x.take(columns))
         fit = refit(self.method, Layout.of(self.sample), chosen, columns)
         notes = [*self.sample.notes, *fit.notes, *self._notes(rankings, size)]
-        whole = rankings.get(len(problem.labels))
-        if whole is not None and whole.models[0].rank < problem.df:
-            criteria = replace(
-                criteria, variance=whole.models[0].rss / (problem.df - whole.models[0].rank)
-            )
-        elif len(rankings) > 1 and problem.width <= 500 and math.isnan(criteria.variance):
-            criteria = replace(criteria, variance=full_variance(task))
         fields: dict[str, Any] = vars(fit) | {"notes": notes}
         return SubsetFit(
             **fields,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,13 @@ class Ranking(NamedTuple):
     lower_bound: float
     #: Whether the order of the columns decided between equal fits.
     tied: bool
+
+
+class Sizes(NamedTuple):
+    #: By size, from zero.
+    rankings: list[Ranking]
+    #: The error variance of the model with every variable, or NaN if the search did not find it.
+    variance: float
 
 
 class _Search(NamedTuple):
@@ -78,14 +86,14 @@ class Problem:
         x = task.x if free == list(range(task.x.width)) else task.x.take(free)
         controls = Basis.of(within, task.x.take(kept)) if len(kept) else None
 
-        def reduced(values: Floats) -> tuple[Floats, Floats]:
+        def reduced(values: Any) -> tuple[Floats, Floats]:
             whitened, _, noise = within.whiten(values)
             if controls is None:
                 return whitened, noise
             noise = noise + _LEFT_OVER * np.sqrt(np.einsum("ij,ij->j", whitened, whitened))
             return whitened - controls.span.expand(controls.span.coords(whitened)), noise
 
-        (columns, noise), (y, y_noise) = reduced(x.dense()), reduced(task.y[:, None])
+        (columns, noise), (y, y_noise) = reduced(x.dense_for_core()), reduced(task.y[:, None])
         base = task.absorbed + (0 if controls is None else len(controls.kept))
         if task.nobs - base < 1:
             raise ValueError(
@@ -94,7 +102,7 @@ class Problem:
             )
         ends = list(itertools.accumulate(map(len, members)))
         search = _Search(
-            columns,
+            np.asfortranarray(columns),
             np.ascontiguousarray(y[:, 0]),
             noise,
             float(y_noise[0]),
@@ -123,18 +131,18 @@ class Problem:
             sorted([*self.kept, *(j for v in variables for j in self.members[v])]), dtype=np.intp
         )
 
-    def best(self, max_size: int, top: int, time_limit: float | None) -> list[Ranking]:
+    def best(self, max_size: int, top: int, time_limit: float | None) -> Sizes:
         with progress("Best subsets") as watch:
-            found = _core.best_subsets(
-                self._search._replace(max_size=max_size, time_limit=time_limit, watch=watch), top
-            )
-        return [self._ranking(ranking, self.rows) for ranking in found]
+            search = self._search._replace(max_size=max_size, time_limit=time_limit, watch=watch)
+            return self._sizes(*_core.best_subsets(search, top))
 
-    def stepwise(self, max_size: int, forward: bool) -> list[Ranking]:
-        return [
-            self._ranking(ranking, self.rows)
-            for ranking in _core.stepwise(self._search._replace(max_size=max_size), forward)
-        ]
+    def stepwise(self, max_size: int, forward: bool) -> Sizes:
+        return self._sizes(*_core.stepwise(self._search._replace(max_size=max_size), forward))
+
+    def _sizes(self, rankings: list[Any], whole: tuple[list[int], float, int] | None) -> Sizes:
+        free = 0 if whole is None else self.df - whole[2]
+        variance = self.rows * whole[1] / free if whole and free else math.nan
+        return Sizes([self._ranking(ranking, self.rows) for ranking in rankings], variance)
 
     def winner(
         self,

@@ -24,7 +24,7 @@ pub fn leave_one_out(
     let mut y = sample.y.to_vec();
     Scaling::of_outcome(&mut y, &design.projection)?;
     let null = design.combine(&Matrix::from_vec(cols, 1, fitter.null.dense(cols)))?;
-    let free = design.projection.rooted(design.combine(&spectrum.free.basis)?);
+    let free = design.projection.rooted(design.combine(&spectrum.base.free.basis)?);
     let slack: Vec<f64> =
         (0..rows).map(|i| 1.0 - base[i] - free.view().row(i).mapv(|q| q * q).sum()).collect();
 
@@ -86,7 +86,7 @@ fn directions(spectrum: &Spectrum, lambdas: &[f64], primal: bool) -> (Matrix, Ma
     // The image of a vector of coefficients has the squared norm d, and a vector of rows has one.
     let gain = |k: usize| if primal { 1.0 } else { spectrum.values[k] };
     if primal {
-        spectrum.free.complete(&mut vectors);
+        spectrum.base.free.complete(&mut vectors);
     }
     fitted
         .columns_mut()

@@ -7,7 +7,7 @@ mod score;
 pub use leave_one_out::leave_one_out;
 pub use score::Score;
 
-use crate::design::{Design, Moments};
+use crate::design::{Design, Moments, Picked};
 use crate::path::{Covariance, ElasticNet, Fitter, Grid, Path, Sample, Solution};
 use crate::{Error, Result, runtime};
 
@@ -52,7 +52,7 @@ impl CrossValidation<'_> {
         let moments = match sample.x {
             Design::Dense(x) if merged && tasks * x.cols().pow(2) < 1 << 28 => {
                 runtime::map(0..tasks, |task| {
-                    Moments::new(x, sample.y, sample.weights, &held_out(task))
+                    Moments::new(x, sample.y, sample.weights, Picked::These(&held_out(task)))
                 })
             }
             _ => Vec::new(),

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayBase, ArrayView2, ArrayViewMut2, Axis, CowRepr, Ix2, ViewRepr, s};
+use ndarray::{ArrayBase, ArrayView2, Axis, CowRepr, Ix2, ViewRepr, s};
 
 use crate::linalg::{
     Matrix, Number, across_lines, add_columns, along_lines, axpy, product, simd, slabs,
@@ -54,8 +54,13 @@ pub(super) use with_lines;
 pub(super) fn rows_of<'a, T: Sync>(
     view: ArrayView2<'a, T>,
 ) -> impl Fn(usize) -> &'a [T] + Copy + Sync {
+    // Where no gaps lie between the lines, finding one is cheap enough even for short ones.
+    let (whole, len) = (view.to_slice(), view.ncols());
     #[inline(always)]
-    move |k| view.index_axis_move(Axis(0), k).to_slice().expect("lines are contiguous")
+    move |k| match whole {
+        Some(whole) => &whole[k * len..][..len],
+        None => view.index_axis_move(Axis(0), k).to_slice().expect("lines are contiguous"),
+    }
 }
 
 impl From<Matrix> for Dense<'static> {
@@ -204,35 +209,6 @@ impl<'a> Dense<'a> {
             with_lines!(self, line => transpose(line, slab, cols, &mut pieces));
         });
     }
-
-    /// Writes `root * (x - centre)` for the given rows into `panel`, which has this order.
-    pub(super) fn fill_centred(
-        &self,
-        rows: &[usize],
-        roots: &[f64],
-        centre: &[f64],
-        mut panel: ArrayViewMut2<f64>,
-    ) {
-        let consecutive = rows[rows.len() - 1] - rows[0] + 1 == rows.len();
-        let outs = panel.axis_iter_mut(Axis(usize::from(!self.by_rows)));
-        with_lines!(self, line => simd!(for (k, out) in outs.enumerate() {
-            let out = out.into_slice().expect("the panel has the same order").iter_mut();
-            if self.by_rows {
-                for (to, (x, centre)) in out.zip(line(rows[k]).iter().zip(centre)) {
-                    *to = roots[k] * (x.double() - centre);
-                }
-            } else if consecutive {
-                for (to, (x, root)) in out.zip(line(k)[rows[0]..].iter().zip(roots)) {
-                    *to = root * (x.double() - centre[k]);
-                }
-            } else {
-                let line = line(k);
-                for (to, (&i, root)) in out.zip(rows.iter().zip(roots)) {
-                    *to = root * (line[i].double() - centre[k]);
-                }
-            }
-        }));
-    }
 }
 
 /// By column, the weighted sums of `x - centre` and of its square over a slab of rows.
@@ -283,20 +259,4 @@ fn transpose<'a, T: Number>(
             }
         }
     }
-}
-
-/// A few of `rows`, with shares that sum to one, whose average is near enough to the mean that
-/// sums of squares about it lose no digits. The heaviest row is among them, so that this holds
-/// under any weights.
-pub(super) fn landmarks(
-    rows: impl ExactSizeIterator<Item = usize> + Clone,
-    weights: &[f64],
-) -> Vec<(usize, f64)> {
-    let heavier =
-        |best: (usize, f64), i: usize| if weights[i] > best.1 { (i, weights[i]) } else { best };
-    let heaviest = [rows.clone().fold((0, -1.0), heavier).0];
-    let step = (rows.len() / 64).max(16);
-    let picked: Vec<usize> = rows.step_by(step).chain(heaviest).collect();
-    let total: f64 = picked.iter().map(|&i| weights[i]).sum();
-    picked.into_iter().map(|i| (i, weights[i] / total)).collect()
 }

@@ -4,6 +4,7 @@ mod dense;
 mod effects;
 mod moments;
 mod pack;
+mod picked;
 mod projection;
 mod sketch;
 mod sparse;
@@ -16,6 +17,7 @@ pub use dense::Dense;
 pub use effects::FixedEffects;
 pub use moments::Moments;
 pub use pack::Pack;
+pub use picked::Picked;
 pub use projection::Projection;
 pub use sketch::Sketch;
 pub use sparse::Sparse;
@@ -102,8 +104,10 @@ impl Design<'_> {
     /// The mean and variance of each column, under weights that sum to one.
     fn spread(&self, weights: &[f64]) -> (Vec<f64>, Vec<f64>) {
         let mut mean = match self {
-            Self::Dense(x) => x.rough_means(&dense::landmarks(0..weights.len(), weights)),
-            Self::Sparse(x) => (0..x.cols()).map(|j| x.column(j).dot(weights)).collect(),
+            Self::Dense(x) => {
+                x.rough_means(&picked::landmarks(Picked::All(weights.len()), weights))
+            }
+            Self::Sparse(x) => return x.spread(weights),
         };
         let (first, mut variance) = self.sums_about(&mean, weights);
         for ((mean, variance), first) in mean.iter_mut().zip(&mut variance).zip(first) {
@@ -131,12 +135,18 @@ impl Design<'_> {
 mod tests {
     use super::*;
     use crate::linalg::product;
-    use crate::testing::{Storages, assert_close, normal_matrix, uneven_weights};
+    use crate::testing::{Storages, assert_close, normal_matrix, on_threads, uneven_weights};
 
     #[test]
     fn every_storage_gives_the_same_answers() {
-        let x = Storages::half_empty(61, 23, 0);
-        let (v, b, w) = (normal_matrix(61, 11, 1), normal_matrix(23, 3, 2), uneven_weights(61));
+        for (rows, cols, vectors) in [(61, 23, 11), (9001, 23, 1), (61, 5003, 1), (4200, 600, 3)] {
+            on_threads(2, || compare_storages(rows, cols, vectors));
+        }
+    }
+
+    fn compare_storages(rows: usize, cols: usize, vectors: usize) {
+        let (x, w) = (Storages::half_empty(rows, cols, 0), uneven_weights(rows));
+        let (v, b) = (normal_matrix(rows, vectors, 1), normal_matrix(cols, vectors, 2));
         let plain = x.matrix.view();
         let mean = plain.t().dot(&ndarray::aview1(&w));
         let variance = (&plain - &mean).mapv(|d| d * d).t().dot(&ndarray::aview1(&w));
@@ -154,6 +164,10 @@ mod tests {
             let spread = design.spread(&w);
             assert_close(&spread.0, &mean.to_vec(), 1e-13);
             assert_close(&spread.1, &variance.to_vec(), 1e-13);
+
+            let mut all = vec![0.0; rows * cols];
+            design.gather(&(0..cols).collect::<Vec<_>>(), &mut all);
+            assert_eq!(all, x.matrix.as_slice());
 
             let (rows, cols) = ([2, 3, 40, 60], [22, 0, 5]);
             let mut picked = vec![0.0; 12];

@@ -99,10 +99,7 @@ impl<'a> Pack<'a> {
         let Some(column) = self.sparse(k) else {
             return linalg::weighted_sums(self.dense.col(k), 0.0, weights);
         };
-        let add = |(first, second), (i, x): (usize, f64)| {
-            (first + weights[i] * x, second + weights[i] * x * x)
-        };
-        column.entries().fold((0.0, 0.0), add)
+        column.sums_about(0.0, weights, 0.0)
     }
 
     /// `y += a weights u_k`
@@ -211,7 +208,8 @@ impl<'a> Pack<'a> {
             weighted.view_mut().columns_mut().into_iter().for_each(|mut column| column *= &weights);
             return Ok(linalg::product(all.t(), weighted.view()));
         }
-        let roots = weights.mapv(f64::sqrt).to_vec();
+        let mut roots = weights.to_vec();
+        linalg::take_roots(&mut roots);
         Ok(linalg::gram(all.dim(), false, |start, mut panel| {
             simd!(for (k, out) in panel.columns_mut().into_iter().enumerate() {
                 let out = out.into_slice().expect("the panel is column-major");

@@ -5,7 +5,7 @@ use ndarray::ArrayView2;
 
 use super::effects::{Absorber, FixedEffects};
 use super::sparse::{Column, INDEXED_COST, Sparse};
-use crate::linalg::{Matrix, add_columns, dot, dot_columns, simd};
+use crate::linalg::{Matrix, add_columns, dot, dot_columns, simd, take_roots};
 use crate::{Result, runtime};
 
 pub struct Projection<'a> {
@@ -61,29 +61,46 @@ impl<'a> Projection<'a> {
         self.absorber.as_ref().map_or(0, |absorber| absorber.effects.levels())
     }
 
+    /// The weighted mean and variance of `x`.
+    pub(super) fn spread(&self, x: &[f64]) -> (f64, f64) {
+        let rough = dot(x, &self.weights);
+        let (first, second) = crate::linalg::weighted_sums(x, rough, &self.weights);
+        (rough + first, second - first * first)
+    }
+
     /// Replaces `x` by its residual.
     pub fn remove(&self, x: &mut [f64]) -> Result<()> {
         // The mean goes first, so that what follows is not swamped by a large one.
-        if self.intercept {
+        let centre = |x: &mut [f64]| {
             let mean = dot(x, &self.weights);
             simd!(x.iter_mut().for_each(|x| *x -= mean));
+        };
+        if self.intercept {
+            centre(x);
         }
         if let Some(absorber) = &self.absorber {
             absorber.absorb(x, &self.weights)?;
         }
-        if self.basis.cols() > 0 {
+        if self.basis.cols() > usize::from(self.intercept && self.absorber.is_none()) {
             let weighted: Vec<f64> = x.iter().zip(&self.weights).map(|(x, w)| x * w).collect();
             let mut slopes = vec![0.0; self.basis.cols()];
             dot_columns(|k| self.basis.col(k), &weighted, &mut slopes);
             add_columns(slopes.len(), |k| (-slopes[k], self.basis.col(k)), x);
+        } else if self.basis.cols() > 0 {
+            centre(x);
         }
         Ok(())
+    }
+
+    /// About how many operations [`Self::remove`] takes for each row.
+    pub(super) fn cost(&self) -> usize {
+        8 + 2 * self.basis.cols() + if self.absorber.is_some() { 32 } else { 0 }
     }
 
     /// Replaces every column by its residual.
     pub fn remove_all(&self, x: &mut Matrix) -> Result<()> {
         let rows = x.rows().max(1);
-        let work = (8 + 2 * self.basis.cols()) as f64 * x.as_slice().len() as f64;
+        let work = (self.cost() * x.as_slice().len()) as f64;
         let size = runtime::task_len(x.cols(), work);
         let task = |part: &mut [f64]| {
             part.chunks_exact_mut(rows).try_for_each(|column| {
@@ -94,15 +111,15 @@ impl<'a> Projection<'a> {
         runtime::map(x.as_mut_slice().chunks_mut(size * rows), task).into_iter().collect()
     }
 
+    pub fn roots(&self) -> Vec<f64> {
+        let mut roots = self.weights.clone();
+        take_roots(&mut roots);
+        roots
+    }
+
     /// Multiplies each row by the root of its weight.
     pub fn rooted(&self, mut x: Matrix) -> Matrix {
-        if let [weight, rest @ ..] = &self.weights[..]
-            && simd!(rest.iter().fold(true, |equal, w| equal & (w == weight)))
-        {
-            crate::linalg::scale(weight.sqrt(), x.as_mut_slice());
-            return x;
-        }
-        let roots: Vec<f64> = self.weights.iter().map(|w| w.sqrt()).collect();
+        let roots = self.roots();
         simd!(for column in x.columns_mut() {
             column.iter_mut().zip(&roots).for_each(|(x, root)| *x *= root);
         });

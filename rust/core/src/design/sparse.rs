@@ -41,15 +41,28 @@ impl<'a> Column<'a> {
 
     #[inline(always)]
     pub fn dot(self, v: &[f64]) -> f64 {
-        // Two running sums hide the latency of the additions.
-        let ((indices, last_index), (values, last_value)) =
-            (self.indices.as_chunks::<2>(), self.values.as_chunks::<2>());
-        let mut sums = [last_index.first().map_or(0.0, |&i| last_value[0] * v[i as usize]), 0.0];
-        for (i, x) in indices.iter().zip(values) {
-            sums[0] += x[0] * v[i[0] as usize];
-            sums[1] += x[1] * v[i[1] as usize];
+        // Four running sums hide the latency of the additions.
+        let (indices, values) = (self.indices.as_chunks::<4>(), self.values.as_chunks::<4>());
+        let mut sums = [0.0; 4];
+        for (i, x) in indices.0.iter().zip(values.0) {
+            (0..4).for_each(|l| sums[l] += x[l] * v[i[l] as usize]);
         }
-        sums[0] + sums[1]
+        let rest = Self { indices: indices.1, values: values.1 }.entries();
+        rest.fold((sums[0] + sums[1]) + (sums[2] + sums[3]), |sum, (i, x)| sum + x * v[i])
+    }
+
+    /// The weighted sums of `x - centre` and of its square, given the weights' `total`.
+    pub(super) fn sums_about(self, centre: f64, weights: &[f64], total: f64) -> (f64, f64) {
+        let (mut first, mut second, mut covered) = (0.0, 0.0, 0.0);
+        for (i, x) in self.entries() {
+            let weighted = weights[i] * (x - centre);
+            first += weighted;
+            second += weighted * (x - centre);
+            covered += weights[i];
+        }
+        // Both weights are summed in row order, so this is exactly zero for a full column.
+        let empty = total - covered;
+        (first - empty * centre, second + empty * centre * centre)
     }
 
     #[inline(always)]
@@ -155,21 +168,27 @@ impl<'a> Sparse<'a> {
     }
 
     pub(super) fn sums_about(&self, centre: &[f64], weights: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let total: f64 = weights.iter().sum();
-        let sums = |_: &mut (), j: usize| {
-            let (mut first, mut second, mut covered) = (0.0, 0.0, 0.0);
-            for (i, x) in self.column(j).entries() {
-                let weighted = weights[i] * (x - centre[j]);
-                first += weighted;
-                second += weighted * (x - centre[j]);
-                covered += weights[i];
+        let total = weights.iter().sum();
+        self.by_column(|j| self.column(j).sums_about(centre[j], weights, total))
+    }
+
+    /// The mean and variance of each column, under weights that sum to one.
+    pub(super) fn spread(&self, weights: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let total = weights.iter().sum();
+        self.by_column(|j| {
+            let (mean, square) = self.column(j).sums_about(0.0, weights, total);
+            // A column that is mostly zero is near enough to its mean for one pass.
+            if 2.0 * mean * mean <= square {
+                return (mean, square - mean * mean);
             }
-            // Both weights are summed in row order, so this is exactly zero for a full column.
-            let empty = total - covered;
-            (first - empty * centre[j], second + empty * centre[j] * centre[j])
-        };
+            let (first, second) = self.column(j).sums_about(mean, weights, total);
+            (mean + first, second - first * first)
+        })
+    }
+
+    fn by_column(&self, sums: impl Fn(usize) -> (f64, f64) + Sync) -> (Vec<f64>, Vec<f64>) {
         let work = INDEXED_COST * self.entries() as f64;
-        runtime::tabulate(self.cols(), work, || (), sums).into_iter().unzip()
+        runtime::tabulate(self.cols(), work, || (), |(), j| sums(j)).into_iter().unzip()
     }
 }
 
@@ -236,7 +255,7 @@ pub fn combine_one<'a>(
     column: impl Fn(usize) -> Column<'a> + Sync,
 ) -> Vec<f64> {
     let work = cost(b.len(), &column);
-    let tasks = (work / (4.0 * INDEXED_COST * rows as f64)).max(1.0) as usize;
+    let tasks = (work / (INDEXED_COST * rows as f64)).max(1.0) as usize;
     let size = runtime::task_len(b.len(), work).max(b.len().div_ceil(1 << tasks.ilog2()));
     let parts = runtime::map(runtime::blocks(0..b.len(), size), |cols| {
         let mut part = vec![0.0; rows];

@@ -47,11 +47,8 @@ impl Scaling {
 
     /// Partials `y` in place, and returns its scaling as that of a single column.
     pub fn of_outcome(y: &mut [f64], projection: &Projection) -> Result<Self> {
-        let weights = projection.weights();
-        let rough = crate::linalg::dot(y, weights);
-        let (first, second) = weighted_sums(y, rough, weights);
-        let mut scaling =
-            Self::new(vec![rough + first], &[second - first * first], projection.intercept())?;
+        let ((mean, variance), weights) = (projection.spread(y), projection.weights());
+        let mut scaling = Self::new(vec![mean], &[variance], projection.intercept())?;
         projection.remove(y)?;
         if projection.absorbs() {
             scaling.shrink(0, weighted_sums(y, 0.0, weights).1);

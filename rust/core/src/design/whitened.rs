@@ -2,9 +2,9 @@
 //! times the root of its weight.
 
 use super::standardized::{ABSORBED, ROUNDING};
-use super::{Dense, Design, Projection};
-use crate::linalg::{Matrix, Qr, dot, orthonormalize};
-use crate::{Error, Result};
+use super::{Design, Projection};
+use crate::linalg::{Matrix, Qr, dot, orthonormalize, simd};
+use crate::{Error, Result, runtime};
 
 pub struct Whitened {
     /// A column that is constant or absorbed is exactly zero.
@@ -17,45 +17,54 @@ pub struct Whitened {
 
 impl Whitened {
     pub fn new(x: &Design, projection: &Projection) -> Result<Self> {
-        let mut values = Matrix::zeros(x.rows(), x.cols());
-        x.gather(&(0..x.cols()).collect::<Vec<_>>(), values.as_mut_slice());
-        let (mut mean, variance) =
-            Design::Dense(Dense::new(values.view())).spread(projection.weights());
-        if !variance.iter().all(|v| v.is_finite()) {
-            return Err(Error::NonFinite);
-        }
-        if !projection.intercept() {
-            mean.fill(0.0);
-        }
-        projection.remove_all(&mut values)?;
-        let (mut values, mut noise) = (projection.rooted(values), Vec::new());
-        for ((column, mean), variance) in values.columns_mut().zip(&mean).zip(variance) {
-            let (rounding, sd) = (ROUNDING * mean.abs(), variance.max(0.0).sqrt());
-            if dot(column, column).sqrt() <= rounding + ABSORBED * sd {
-                column.fill(0.0);
-            }
-            noise.push(rounding + if projection.absorbs() { 1e-3 * ABSORBED * sd } else { 0.0 });
-        }
-        Ok(Self { values, mean, noise })
+        Self::after(false, x, projection)
     }
 
-    /// Factors the columns. With `intercept` a constant comes first, which `kept` does not list.
-    pub fn factor(mut self, intercept: Option<&Projection>) -> Qr {
-        let Some(projection) = intercept else { return orthonormalize(self.values, &self.noise) };
-        let (rows, cols) = (self.values.rows(), self.values.cols());
-        self.values.grow(1);
-        self.values.as_mut_slice().copy_within(..rows * cols, rows);
-        self.values
-            .col_mut(0)
-            .iter_mut()
-            .zip(projection.weights())
-            .for_each(|(x, w)| *x = w.sqrt());
-        self.noise.insert(0, 0.0);
-        let mut qr = orthonormalize(self.values, &self.noise);
+    /// Factors the columns. With `constant` that comes first, and `kept` does not list it.
+    pub fn factor(x: &Design, projection: &Projection, constant: bool) -> Result<Qr> {
+        let Self { values, mean, mut noise } = Self::after(constant, x, projection)?;
+        if !constant {
+            return Ok(orthonormalize(values, &noise));
+        }
+        noise.insert(0, 0.0);
+        let mut qr = orthonormalize(values, &noise);
         qr.kept = qr.kept[1..].iter().map(|j| j - 1).collect();
         // The columns were centred, so the constant makes up for their means.
-        let means: Vec<f64> = qr.kept.iter().map(|&j| self.mean[j]).collect();
+        let means: Vec<f64> = qr.kept.iter().map(|&j| mean[j]).collect();
         qr.r_inverse.columns_mut().for_each(|column| column[0] -= dot(&column[1..], &means));
-        qr
+        Ok(qr)
     }
+
+    /// With `constant`, `values` alone starts with one more column.
+    fn after(constant: bool, x: &Design, projection: &Projection) -> Result<Self> {
+        let (rows, cols, lead) = (x.rows(), x.cols(), usize::from(constant));
+        let (mut values, roots) = (Matrix::zeros(rows, lead + cols), projection.roots());
+        let (first, columns) = values.as_mut_slice().split_at_mut(lead * rows);
+        first.copy_from_slice(&roots[..lead * rows]);
+        x.gather(&(0..cols).collect::<Vec<_>>(), columns);
+        let size = runtime::task_len(cols, ((12 + projection.cost()) * rows * cols) as f64);
+        let parts = runtime::map(columns.chunks_mut(size * rows.max(1)), |part| {
+            let columns = part.chunks_exact_mut(rows);
+            columns.map(|column| whiten(column, projection, &roots)).collect::<Vec<_>>()
+        });
+        let (mean, noise) = parts.into_iter().flatten().collect::<Result<_>>()?;
+        Ok(Self { values, mean, noise })
+    }
+}
+
+/// Takes a column through every step while it is in cache. Returns its mean and its noise.
+fn whiten(column: &mut [f64], projection: &Projection, roots: &[f64]) -> Result<(f64, f64)> {
+    runtime::checkpoint();
+    let (mean, variance) = projection.spread(column);
+    if !variance.is_finite() {
+        return Err(Error::NonFinite);
+    }
+    let mean = if projection.intercept() { mean } else { 0.0 };
+    projection.remove(column)?;
+    simd!(column.iter_mut().zip(roots).for_each(|(x, root)| *x *= root));
+    let (rounding, sd) = (ROUNDING * mean.abs(), variance.max(0.0).sqrt());
+    if dot(column, column).sqrt() <= rounding + ABSORBED * sd {
+        column.fill(0.0);
+    }
+    Ok((mean, rounding + if projection.absorbs() { 1e-3 * ABSORBED * sd } else { 0.0 }))
 }

@@ -1,9 +1,9 @@
 //! A Cholesky factor `L L' = G` that follows `G` as rows and columns are appended and removed.
 
-use ndarray::{ArrayView2, s};
+use ndarray::{ArrayView2, Axis, s};
 
 use super::kernels::{axpys, dots, simd};
-use super::product::solve_lower;
+use super::product::{add_serial, solve_lower};
 use super::{Matrix, Square, add_product};
 use crate::runtime;
 
@@ -210,8 +210,45 @@ impl Cholesky {
         slopes
     }
 
+    /// Overwrites the tall matrix `a` with `a L'⁻¹`, a few rows at a time while they are in cache.
+    pub(super) fn divide(&self, a: &mut Matrix) {
+        const STRIP: usize = 16;
+        let (len, lower) = (self.len(), self.lower.view());
+        let size = runtime::task_len(a.rows(), (a.rows() * len * (len + 16)) as f64 / 2.0);
+        runtime::map(a.slabs_mut(size.next_multiple_of(8)), |(slab, mut columns)| {
+            let mut part = Matrix::zeros(0, len);
+            for rows in runtime::blocks(0..slab.len(), 264) {
+                runtime::checkpoint();
+                if part.rows() != rows.len() {
+                    part = Matrix::zeros(rows.len(), len);
+                }
+                for (to, from) in part.columns_mut().zip(&columns) {
+                    to.copy_from_slice(&from[rows.clone()]);
+                }
+                for strip in runtime::blocks(0..len, STRIP) {
+                    let (done, rest) = part.view_mut().split_at(Axis(1), strip.start);
+                    let links = lower.slice(s![strip.clone(), ..strip.start]);
+                    add_serial(
+                        rest.slice_move(s![.., ..strip.len()]),
+                        -1.0,
+                        done.view(),
+                        links.t(),
+                    );
+                    for j in strip.clone() {
+                        let (done, rest) = part.as_mut_slice().split_at_mut(j * rows.len());
+                        let column = &mut rest[..rows.len()];
+                        let term = |k: usize| (-lower[(j, k)], &done[k * rows.len()..]);
+                        super::add_columns(j - strip.start, |k| term(strip.start + k), column);
+                        super::scale(lower[(j, j)].recip(), column);
+                        columns[j][rows.clone()].copy_from_slice(column);
+                    }
+                }
+            }
+        });
+    }
+
     /// Overwrites `rhs` with `L⁻¹ rhs`.
-    pub fn forward_many(&self, rhs: ndarray::ArrayViewMut2<f64>) {
+    fn forward_many(&self, rhs: ndarray::ArrayViewMut2<f64>) {
         solve_lower(self.lower.view(), rhs);
     }
 

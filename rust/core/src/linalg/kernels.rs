@@ -133,6 +133,15 @@ pub fn scale(a: f64, x: &mut [f64]) {
     simd!(x.iter_mut().for_each(|x| *x *= a));
 }
 
+/// Replaces weights by their square roots, of which equal ones need only one.
+pub fn take_roots(x: &mut [f64]) {
+    let first = x.first().copied().unwrap_or_default();
+    simd!(match x.iter().fold(true, |equal, &x| equal & (x == first)) {
+        true => x.fill(first.sqrt()),
+        false => x.iter_mut().for_each(|x| *x = x.sqrt()),
+    });
+}
+
 /// The sum of `term(x, y)` over two slices of one length.
 #[inline(always)]
 fn sum_of(x: &[f64], y: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {

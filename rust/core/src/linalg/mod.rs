@@ -4,6 +4,8 @@ mod cholesky;
 mod kernels;
 mod lines;
 mod matrix;
+#[cfg(target_os = "linux")]
+mod pages;
 mod product;
 mod qr;
 mod special;
@@ -14,10 +16,12 @@ pub(crate) use kernels::simd;
 pub use kernels::under_every_instruction_set;
 pub use kernels::{
     Number, add_columns, axpy, dot, dot_columns, fourth_moment, largest, max_abs, nonzero,
-    positions, scale, sum, sum_abs, vectorized, weighted_sums,
+    positions, scale, sum, sum_abs, take_roots, vectorized, weighted_sums,
 };
 pub use lines::{across_lines, along_lines};
 pub use matrix::{Matrix, Square, slabs};
+#[cfg(target_os = "linux")]
+pub use pages::HugePages;
 pub use product::{add_gram, add_product, gram, gram_of, narrow_product, product, symmetric_eigen};
-pub use qr::{Qr, orthonormalize};
+pub use qr::{Qr, orthonormalize, triangle};
 pub use special::{exp_negative, ln_one_plus};

@@ -26,7 +26,12 @@ fn as_faer_mut(mut view: ArrayViewMut2<'_, f64>) -> MatMut<'_, f64> {
     unsafe { MatMut::from_raw_parts_mut(view.as_mut_ptr(), rows, cols, down, across) }
 }
 
-fn add_serial(out: ArrayViewMut2<f64>, alpha: f64, a: ArrayView2<f64>, b: ArrayView2<f64>) {
+pub(super) fn add_serial(
+    out: ArrayViewMut2<f64>,
+    alpha: f64,
+    a: ArrayView2<f64>,
+    b: ArrayView2<f64>,
+) {
     matmul::matmul(as_faer_mut(out), Accum::Add, as_faer(a), as_faer(b), alpha, Par::Seq);
 }
 
@@ -152,10 +157,19 @@ pub fn gram(
 
 /// `a'a`
 pub fn gram_of(a: ArrayView2<f64>) -> Matrix {
-    gram(a.dim(), false, |start, mut panel| {
-        let end = start + panel.nrows();
-        panel.assign(&a.slice(s![start..end, ..]));
-    })
+    gram(a.dim(), false, copying(a))
+}
+
+/// Fills panels with the rows of `a`.
+pub(super) fn copying(a: ArrayView2<f64>) -> impl Fn(usize, ArrayViewMut2<f64>) + Sync {
+    move |start, mut panel| {
+        let rows = a.slice(s![start..start + panel.nrows(), ..]);
+        panel
+            .columns_mut()
+            .into_iter()
+            .zip(rows.columns())
+            .for_each(|(mut to, from)| to.assign(&from));
+    }
 }
 
 fn mirror_lower(matrix: &mut Matrix) {

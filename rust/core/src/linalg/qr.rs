@@ -4,9 +4,10 @@
 //! from Householder reflections. Dividing by it leaves nearly orthonormal columns, which a second
 //! round makes orthonormal to rounding (Fukaya and others 2014, CholeskyQR2).
 
-use ndarray::{ArrayView2, s};
+use ndarray::ArrayViewMut2;
 
-use super::{Cholesky, Matrix, axpy, dot, dot_columns, gram_of, scale};
+use super::product::copying;
+use super::{Cholesky, Matrix, axpy, dot, dot_columns, gram, gram_of, scale};
 use crate::runtime;
 
 /// A column of which the earlier ones leave less than this share is dependent.
@@ -15,6 +16,8 @@ const RANK_TOLERANCE: f64 = 1e-10;
 const GRAM_INFLATION: f64 = 1e8;
 /// Up to this variance inflation one round is enough.
 const ONE_ROUND_INFLATION: f64 = 1e2;
+/// Up to this variance inflation a triangle on its own may come from the Gram matrix.
+const TRIANGLE_INFLATION: f64 = 1e3;
 
 /// `a[:, kept] = q r`
 pub struct Qr {
@@ -25,23 +28,23 @@ pub struct Qr {
 
 /// Factors `a`. `noise[j]` is the norm of the rounding error that column `j` already carries.
 pub fn orthonormalize(mut a: Matrix, noise: &[f64]) -> Qr {
-    let (mut factor, norms) = gram_factor(a.view());
+    let (mut factor, norms) = gram_factor(&gram_of(a.view()));
     let mut kept: Vec<usize> = (0..a.cols()).collect();
     let mut inflation = worst_inflation(&factor.inverse_lower(), &norms);
     // Noise reaches a later column multiplied by at most the root of the inflation.
     let noisy =
         noise.iter().zip(&norms).any(|(noise, norm)| noise * inflation.sqrt() >= 1e-3 * norm);
     if inflation > GRAM_INFLATION || noisy {
-        factor = householder_factor(a.view());
+        factor = householder_factor(a.view().dim(), copying(a.view()));
         kept = drop_dependent(&mut factor, &norms, noise);
         a.retain(&kept);
         inflation = f64::INFINITY;
     }
-    factor.forward_many(a.view_mut().reversed_axes());
+    factor.divide(&mut a);
     let mut r_inverse = Matrix::from_fn(kept.len(), kept.len(), |i, j| f64::from(i == j));
     if inflation > ONE_ROUND_INFLATION {
-        let (second, _) = gram_factor(a.view());
-        second.forward_many(a.view_mut().reversed_axes());
+        let (second, _) = gram_factor(&gram_of(a.view()));
+        second.divide(&mut a);
         second.backward_many(r_inverse.view_mut());
     }
     // Solving for each column keeps `r r_inverse` close to the identity, as coefficients need.
@@ -49,10 +52,23 @@ pub fn orthonormalize(mut a: Matrix, noise: &[f64]) -> Qr {
     Qr { q: a, r_inverse, kept }
 }
 
-fn gram_factor(a: ArrayView2<f64>) -> (Cholesky, Vec<f64>) {
-    let gram = gram_of(a);
-    let norms = (0..a.ncols()).map(|j| gram[(j, j)].sqrt()).collect();
-    (Cholesky::new(a.ncols(), |i, j| gram[(i, j)]), norms)
+/// An upper triangle whose columns have the inner products of a matrix that `fill` gives as it does
+/// to [`gram`], and how many times the usual rounding error they carry.
+pub fn triangle(
+    shape: (usize, usize),
+    fill: impl Fn(usize, ArrayViewMut2<f64>) + Sync,
+) -> (Matrix, f64) {
+    let (factor, norms) = gram_factor(&gram(shape, false, &fill));
+    let (factor, error) = match worst_inflation(&factor.inverse_lower(), &norms) {
+        inflation if inflation <= TRIANGLE_INFLATION => (factor, inflation.sqrt()),
+        _ => (householder_factor(shape, fill), 1.0),
+    };
+    (Matrix::from_view(factor.to_lower().view().t()), error)
+}
+
+fn gram_factor(gram: &Matrix) -> (Cholesky, Vec<f64>) {
+    let norms = (0..gram.cols()).map(|j| gram[(j, j)].sqrt()).collect();
+    (Cholesky::new(gram.cols(), |i, j| gram[(i, j)]), norms)
 }
 
 /// The largest variance inflation factor, which is infinite if any is undefined.
@@ -64,14 +80,18 @@ fn worst_inflation(inverse_lower: &Matrix, norms: &[f64]) -> f64 {
     norms.iter().enumerate().map(inflation).fold(1.0, f64::max)
 }
 
-/// The transposed triangle of `a`, from blocks of rows that are folded into it one by one.
-fn householder_factor(a: ArrayView2<f64>) -> Cholesky {
-    let (rows, cols) = a.dim();
+/// The transposed triangle, from blocks of rows that are folded into it one by one.
+fn householder_factor(
+    (rows, cols): (usize, usize),
+    fill: impl Fn(usize, ArrayViewMut2<f64>) + Sync,
+) -> Cholesky {
     let slab = runtime::task_len(rows, (rows * cols * cols) as f64).max(rows / 16).max(2 * cols);
     let mut parts = runtime::map(runtime::blocks(0..rows, slab), |slab| {
         let mut lower = Matrix::zeros(cols, cols);
         for block in runtime::blocks(slab, 256) {
-            fold_rows(&mut lower, Matrix::from_view(a.slice(s![block, ..])));
+            let mut panel = Matrix::zeros(block.len(), cols);
+            fill(block.start, panel.view_mut());
+            fold_rows(&mut lower, panel);
         }
         lower
     })
@@ -148,13 +168,26 @@ mod tests {
 
     #[test]
     fn well_conditioned_columns_are_all_kept() {
-        check(&normal_matrix(3000, 9, 0), &[0, 1, 2, 3, 4, 5, 6, 7, 8], 1e-13);
+        for cols in [9, 70] {
+            check(&normal_matrix(3000, cols, 0), &(0..cols).collect::<Vec<_>>(), 1e-13);
+        }
     }
 
     #[test]
     fn a_high_degree_polynomial_is_kept_whole() {
         let powers = Matrix::from_fn(82, 11, |i, j| (-9.0 + 6.0 * i as f64 / 81.0).powi(j as i32));
         check(&powers, &(0..11).collect::<Vec<_>>(), 1e-5);
+    }
+
+    #[test]
+    fn a_triangle_keeps_what_little_is_left_of_a_nearly_dependent_column() {
+        for left in [1.0, 1e-9] {
+            let mut a = normal_matrix(5000, 3, 3);
+            (0..5000).for_each(|i| a[(i, 2)] = a[(i, 0)] + left * a[(i, 2)]);
+            let (r, _) = on_threads(2, || triangle((5000, 3), copying(a.view())));
+            assert_close(gram_of(r.view()).as_slice(), gram_of(a.view()).as_slice(), 1e-13);
+            assert_close(&[r[(2, 2)].abs() / left], &[5000f64.sqrt()], 0.05);
+        }
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! A problem with its elastic-net penalty, to be solved at any λ.
 
 use super::problem::Form;
-use super::ridge::{MAX_ORDER, Spectrum};
+use super::ridge::{MAX_ORDER, Spectrum, System};
 use super::{ElasticNet, Path, Problem, Solution, Twins};
 use crate::Result;
 use crate::linalg::{Matrix, largest};
@@ -48,6 +48,8 @@ pub struct Fitter<'a> {
     /// What the objective multiplies the squared L2 norm by, apart from λ / 2.
     pub(super) ridge_unit: f64,
     pub spectrum: Option<Spectrum>,
+    /// The products of the rows, for a ridge on wide data at a few levels.
+    dual: Option<System>,
     /// Below this λ the support may be nearly as large as the rows allow, and hard to find afresh.
     /// It falls with the levels that have been solved.
     crowded_below: f64,
@@ -77,16 +79,23 @@ impl<'a> Fitter<'a> {
         let mut lambda_max = if lambda_max > 0.0 { lambda_max } else { 1.0 };
         let mut ratio = if rows < penalty.len() { 1e-2 } else { 1e-4 };
 
-        let mut spectrum = None;
-        if net.l1_ratio == 0.0 {
-            ratio *= 1e-3;
-            let worthwhile = match problem.form() {
-                // A Cholesky factor serves a few levels more cheaply.
-                Form::Gram(gram, _) => levels > 4 && (1..=MAX_ORDER).contains(&gram.len()),
-                Form::Rows(design, _) => design.rows() <= if levels > 4 { MAX_ORDER } else { 500 },
+        let (mut spectrum, mut dual) = (None, None);
+        ratio *= if net.l1_ratio == 0.0 { 1e-3 } else { 1.0 };
+        if net.l1_ratio == 0.0 && net.family == Family::Gaussian {
+            let (form, system) = (problem.form(), || System::new(&*problem, &penalty, &null));
+            let order = match form {
+                Form::Gram(gram, _) => gram.len(),
+                Form::Rows(design, _) => design.rows(),
             };
-            if worthwhile && net.family == Family::Gaussian {
-                spectrum = Some(Spectrum::new(&*problem, &penalty, &null)?);
+            // A few levels are cheaper by Cholesky factors, which the solver has for a Gram matrix.
+            match form {
+                _ if levels > 4 && (1..=MAX_ORDER).contains(&order) => {
+                    spectrum = Some(Spectrum::new(system()?, form)?);
+                }
+                Form::Rows(design, _) if order <= if design.is_dense() { 2000 } else { 500 } => {
+                    dual = Some(system()?);
+                }
+                _ => {}
             }
         }
         if let Some((top, bottom)) = spectrum.as_ref().and_then(Spectrum::range) {
@@ -104,6 +113,7 @@ impl<'a> Fitter<'a> {
             ratio,
             ridge_unit,
             spectrum,
+            dual,
             crowded_below,
         })
     }
@@ -121,10 +131,14 @@ impl<'a> Fitter<'a> {
     /// Solves at `lambdas`, which must not increase.
     pub fn solve(&mut self, lambdas: &[f64]) -> Result<Vec<Solution>> {
         let positive = &lambdas[..lambdas.partition_point(|&lambda| lambda > 0.0)];
-        let mut solutions = match &self.spectrum {
+        let quick = match (&self.spectrum, &self.dual) {
+            (Some(spectrum), _) => Some(spectrum.solve(&*self.problem, &self.penalty, positive)?),
+            (_, Some(dual)) => Some(dual.solve(&*self.problem, &self.penalty, positive)?),
+            _ => None,
+        };
+        let mut solutions = match quick {
             None => self.follow(positive)?,
-            Some(spectrum) => {
-                let quick = spectrum.solve(&*self.problem, &self.penalty, positive)?;
+            Some(quick) => {
                 let mut slow =
                     |lambda| Ok(self.problem.follow(&self.penalty, &[lambda])?.remove(0));
                 let either =

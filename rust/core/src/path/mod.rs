@@ -16,7 +16,7 @@ pub use ridge::Spectrum;
 pub use rows::Rows;
 pub use twins::Twins;
 
-use crate::design::{Design, FixedEffects, Moments, Projection, Standardized};
+use crate::design::{Design, FixedEffects, Moments, Picked, Projection, Standardized};
 use crate::linalg::Matrix;
 use crate::loss::Family;
 use crate::penalty::Penalty;
@@ -41,7 +41,13 @@ impl<'a> Sample<'a> {
     pub fn prefers_gram(&self, net: &ElasticNet, levels: usize) -> bool {
         let (rows, cols, entries) = (self.x.rows(), self.x.cols(), self.x.entries());
         let affordable = cols * cols <= 2 * entries + 40_000 && cols <= 12_000;
-        let repaid = entries.div_ceil(rows) <= 100 + 30 * levels;
+        // The matrix costs as much as one pass for every few entries of a row.
+        let repaid = entries.div_ceil(rows)
+            <= match self.x {
+                Design::Dense(_) => 170 + 30 * levels,
+                Design::Sparse(_) if self.effects.is_some() => 100 + 30 * levels,
+                Design::Sparse(_) => 2 + 2 * levels,
+            };
         // A ridge uses every column.
         let cheaper = if net.l1_ratio == 0.0 {
             cols <= rows.min(ridge::MAX_ORDER)
@@ -57,7 +63,7 @@ impl<'a> Sample<'a> {
         let design = || Standardized::new(self.x, self.projection(net.intercept));
         let problem: Box<dyn Problem> = match (gram, self.x, self.effects) {
             (true, Design::Dense(x), None) => {
-                let moments = Moments::new(x, self.y, self.weights, &(0..rows).collect::<Vec<_>>());
+                let moments = Moments::new(x, self.y, self.weights, Picked::All(rows));
                 Box::new(Covariance::from_moments(moments, net.intercept)?)
             }
             (true, ..) => Box::new(Covariance::from_rows(design()?, self.y)?),

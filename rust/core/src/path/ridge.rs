@@ -24,9 +24,24 @@ pub struct Spectrum {
     pub vectors: Matrix,
     /// The coordinates of the outcome, as products with `vectors`.
     coordinates: Vec<f64>,
+    pub base: Base,
+}
+
+/// The fit on the unpenalised columns, which every solution departs from.
+pub struct Base {
     pub free: Free,
     null: Solution,
     null_gradient: Vec<f64>,
+}
+
+/// The system that [`Spectrum`] decomposes. For a few λ it is cheaper to factor it at each.
+pub struct System {
+    base: Base,
+    /// Only the lower triangle means anything.
+    matrix: Matrix,
+    outcome: Vec<f64>,
+    /// What makes the columns' penalties equal.
+    scales: Vec<f64>,
 }
 
 /// The unpenalised columns.
@@ -57,7 +72,7 @@ impl Free {
     }
 }
 
-impl Spectrum {
+impl System {
     /// `problem` must stand at its fit `null` on the unpenalised columns.
     pub fn new(problem: &dyn Problem, penalty: &Penalty, null: &Solution) -> Result<Self> {
         let (form, null_gradient) = (problem.form(), problem.gradient().to_vec());
@@ -84,6 +99,29 @@ impl Spectrum {
                 (kernel(design, &scales, &free)?, design.projection.rooted(residuals).into_vec())
             }
         };
+        Ok(Self { base: Base { free, null: null.clone(), null_gradient }, matrix, outcome, scales })
+    }
+
+    /// As [`Spectrum::solve`], for a problem that is held as rows.
+    pub fn solve(
+        &self,
+        problem: &dyn Problem,
+        penalty: &Penalty,
+        lambdas: &[f64],
+    ) -> Result<Vec<Option<Solution>>> {
+        let order = self.outcome.len();
+        let mut solved = Matrix::from_fn(order, lambdas.len(), |i, _| self.outcome[i]);
+        for (column, lambda) in solved.columns_mut().zip(lambdas) {
+            let entry = |i, j| self.matrix[(j, i)] + if i == j { *lambda } else { 0.0 };
+            Cholesky::new(order, entry).solve(column);
+        }
+        self.base.certify(problem, penalty, lambdas, solved)
+    }
+}
+
+impl Spectrum {
+    pub fn new(system: System, form: Form) -> Result<Self> {
+        let System { base, matrix, outcome, scales } = system;
         let (mut values, mut vectors) = symmetric_eigen(matrix)?;
         // Partialling may leave nothing but the rounding error of what was there before.
         let size = values[values.len() - 1].max(crate::linalg::max_abs(&scales).powi(2));
@@ -96,7 +134,7 @@ impl Spectrum {
                 .columns_mut()
                 .for_each(|v| v.iter_mut().zip(&scales).for_each(|(x, scale)| *x *= scale));
         }
-        Ok(Self { values, vectors, coordinates, free, null: null.clone(), null_gradient })
+        Ok(Self { values, vectors, coordinates, base })
     }
 
     /// The range of λ over which the fit moves from almost nothing to almost least squares.
@@ -107,7 +145,8 @@ impl Spectrum {
 
     /// The trace of the hat matrix, without the intercept.
     pub fn degrees_of_freedom(&self, lambda: f64) -> f64 {
-        self.free.columns.len() as f64 + self.values.iter().map(|d| d / (d + lambda)).sum::<f64>()
+        self.base.free.columns.len() as f64
+            + self.values.iter().map(|d| d / (d + lambda)).sum::<f64>()
     }
 
     /// The multiple of each of `vectors` that the solution at each λ holds.
@@ -124,8 +163,21 @@ impl Spectrum {
         penalty: &Penalty,
         lambdas: &[f64],
     ) -> Result<Vec<Option<Solution>>> {
+        let solved = product(self.vectors.view(), self.multiples(lambdas).view());
+        self.base.certify(problem, penalty, lambdas, solved)
+    }
+}
+
+impl Base {
+    /// Turns the solutions of the [`System`] into fits, and checks their optimality conditions.
+    fn certify(
+        &self,
+        problem: &dyn Problem,
+        penalty: &Penalty,
+        lambdas: &[f64],
+        mut change: Matrix,
+    ) -> Result<Vec<Option<Solution>>> {
         let (form, len) = (problem.form(), penalty.len());
-        let mut change = product(self.vectors.view(), self.multiples(lambdas).view());
         if let Form::Rows(design, _) = form {
             change = design.scores(&design.projection.rooted(change));
             let inverse: Vec<f64> = (0..len).map(|j| inverse_l2(penalty, j)).collect();
@@ -142,17 +194,23 @@ impl Spectrum {
             axpy(1.0, change.col(m), &mut coef);
             axpy(-1.0, pulls.col(m), &mut gradient);
             let explained = dot(change.col(m), &self.null_gradient) + dot(change.col(m), &gradient);
-            let exact =
-                target.worst(&gradient, &coef, 16.0 * target.floor(&coef)) <= target.tolerance;
+            let exact = explained.is_finite()
+                && target.worst(&gradient, &coef, 16.0 * target.floor(&coef)) <= target.tolerance;
             exact.then(|| Solution {
                 violation: target.worst(&gradient, &coef, 0.0),
-                coef: coef.into_iter().enumerate().filter(|&(_, b)| b != 0.0).collect(),
+                coef: nonzero_pairs(coef),
                 intercept: 0.0,
                 deviance: (self.null.deviance - explained).max(0.0),
             })
         };
         Ok(runtime::tabulate(lambdas.len(), 32.0 * (len * lambdas.len()) as f64, || (), certify))
     }
+}
+
+fn nonzero_pairs(coef: Vec<f64>) -> Vec<(usize, f64)> {
+    let mut pairs: Vec<_> = coef.into_iter().enumerate().collect();
+    pairs.retain(|&(_, b)| b != 0.0);
+    pairs
 }
 
 fn inverse_l2(penalty: &Penalty, j: usize) -> f64 {

@@ -287,10 +287,13 @@ impl Search<'_> {
         least: f64,
     ) -> Result<Solution> {
         let (mut variance, mut before) = (start * start, None);
+        let (mut low, mut high) = (least * least, f64::INFINITY);
         for _ in 0..500 {
             let mut solution = self.rows.follow(penalty, &[level * variance.sqrt()])?.remove(0);
             let image = solution.deviance.max(least * least);
-            if (image / variance - 1.0).abs() <= 1e-8 {
+            // A tiny σ is known only to the rounding error of the outcome.
+            let slack = 5e-9 * variance.sqrt() + 16.0 * f64::EPSILON * self.rows.magnitude();
+            if (image.sqrt() - variance.sqrt()).abs() <= slack {
                 solution.violation /= variance.sqrt();
                 return Ok(solution);
             }
@@ -299,11 +302,14 @@ impl Search<'_> {
                 before.map_or(0.0, |(from, to): (f64, f64)| (image - to) / (variance - from));
             let secant = variance + (image - variance) / (1.0 - slope);
             before = Some((variance, image));
-            variance = if (0.0..1.0).contains(&slope) {
-                secant.clamp(0.01 * image, 4.0 * image).max(least * least)
-            } else {
-                image
+            *(if image > variance { &mut low } else { &mut high }) = variance;
+            // With a slope of one or more, the answer lies beyond this support, perhaps far beyond.
+            let next = match slope {
+                ..0.0 => image,
+                ..1.0 => secant.clamp(0.01 * image, 4.0 * image).max(least * least),
+                _ => image * if image > variance { 4.0 } else { 0.25 },
             };
+            variance = if low <= next && next < high { next } else { (low * high).sqrt() };
         }
         Err(crate::Error::NotConverged("the square-root lasso"))
     }

@@ -20,7 +20,8 @@ impl Anderson {
         if let Some((last_image, last_change)) = &self.last {
             self.secants
                 .push_front((difference(&image, last_image), difference(&change, last_change)));
-            self.secants.truncate(MEMORY);
+            // In few dimensions, more secants cost more to mix than the steps that they save.
+            self.secants.truncate((x.len() / 12).clamp(2, MEMORY));
         }
         self.last = Some((image, change));
     }

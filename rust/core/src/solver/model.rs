@@ -6,7 +6,7 @@ use super::{ActiveSet, Gram};
 use crate::design::Pack;
 use crate::linalg::{axpy, sum};
 use crate::penalty::Target;
-use crate::{Error, Result, check_size};
+use crate::{Error, Result, check_size, runtime};
 
 /// Working sets of up to this many columns always get a Gram matrix.
 const ALWAYS_GRAM: usize = 384;
@@ -80,8 +80,10 @@ impl<'a> Model<'a> {
         let (len, design) = (self.len(), &self.pack.design);
         let centred = design.projection.intercept() && !design.is_implicit();
         let Curvature { rows, total, centre, diagonal } = &mut self.curvature;
-        for k in centre.len()..len {
-            let (first, second) = self.pack.weighted_sums(k, rows);
+        let (pack, known) = (&self.pack, centre.len());
+        let work = (known..len).map(|k| 2.0 * pack.cost(k)).sum();
+        let sums = |_: &mut (), k: usize| pack.weighted_sums(known + k, rows);
+        for (first, second) in runtime::tabulate(len - known, work, || (), sums) {
             let mean = if centred { first / *total } else { 0.0 };
             centre.push(mean);
             diagonal.push(second - mean * first);

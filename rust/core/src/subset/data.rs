@@ -5,15 +5,15 @@
 
 use std::ops::Range;
 
+use ndarray::ArrayViewMut2;
+
 use super::panel::Panel;
 use super::{Model, Problem};
-use crate::linalg::{Matrix, dot, max_abs};
+use crate::linalg::{Matrix, dot, max_abs, triangle};
 use crate::{Error, Result, runtime};
 
 /// Sums of squares that differ by a larger share never tie, unless both are next to zero.
 const TIE_TOLERANCE: f64 = 1e-10;
-/// Rows are compressed at least this many at a time.
-const BLOCK_ROWS: usize = 512;
 
 pub struct Data {
     pub panel: Panel,
@@ -25,6 +25,7 @@ pub struct Data {
     pub rounding: f64,
     /// A longer residual could be rounding error only with absurdly large coefficients.
     doubtful: f64,
+    compressed: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,11 +48,12 @@ pub fn sorted(groups: &[usize]) -> Vec<usize> {
 }
 
 impl Data {
-    /// `steps` is about how many groups the caller will project out of all the columns.
+    /// `steps` is about how many times the caller will project a group out of all the columns.
     pub fn new(problem: &Problem, steps: usize) -> Result<Self> {
         check_shapes(problem)?;
-        let (rows, cols) = (problem.x.rows(), problem.x.cols());
-        let column = |j| if j < cols { problem.x.col(j) } else { problem.y };
+        let (rows, cols) = problem.x.dim();
+        let of_x = |j| problem.x.column(j).to_slice().expect("the columns are contiguous");
+        let column = |j| if j < cols { of_x(j) } else { problem.y };
         let work = 3.0 * (rows * cols) as f64;
         let norms = runtime::tabulate(cols + 1, work, || (), |(), j| norm(column(j)));
         if !norms.iter().all(|norm| (norm * norm).is_finite()) {
@@ -65,38 +67,30 @@ impl Data {
                 if real { (norm.recip(), noise / norm) } else { (0.0, 0.0) }
             })
             .unzip();
-        let stack = |above: &Matrix, block: Range<usize>| {
-            let mut values = Vec::with_capacity((above.rows() + block.len()) * (cols + 1));
-            for (j, factor) in factors.iter().enumerate() {
+        let fill = |start: usize, mut panel: ArrayViewMut2<f64>| {
+            for (j, (out, factor)) in panel.columns_mut().into_iter().zip(&factors).enumerate() {
                 runtime::checkpoint();
-                values.extend_from_slice(above.col(j));
-                values.extend(column(j)[block.clone()].iter().map(|x| x * factor));
+                let out = out.into_slice().expect("the panel is column-major");
+                out.iter_mut().zip(&column(j)[start..]).for_each(|(to, x)| *to = x * factor);
             }
-            let matrix = Matrix::from_vec(above.rows() + block.len(), cols + 1, values);
-            Panel::new(matrix, noise.clone())
         };
-        let empty = Matrix::zeros(0, cols + 1);
-        let panel = if rows <= cols || cols > 32 * steps.pow(2) {
-            stack(&empty, 0..rows)
+        let compressed = rows > cols && cols <= 32 * steps;
+        let (matrix, error) = if !compressed {
+            let mut matrix = Matrix::zeros(rows, cols + 1);
+            fill(0, matrix.view_mut());
+            (matrix, 1.0)
         } else {
-            let height = BLOCK_ROWS.max(4 * cols);
-            let slab = runtime::task_len(rows, (rows * cols) as f64 * cols as f64);
-            let parts =
-                runtime::map(runtime::blocks(0..rows, slab.max(height).max(rows / 16)), |slab| {
-                    runtime::blocks(slab, height).fold(stack(&empty, 0..0), |top, block| {
-                        stack(top.matrix(), block).compressed()
-                    })
-                });
-            let merged = parts.into_iter().reduce(|a, b| merge(&a, &b, noise.clone()));
-            merged.expect("there are more rows than columns")
+            triangle((rows, cols + 1), fill)
         };
-        let rounding = f64::EPSILON * (16.0 + (rows as f64).sqrt());
+        let panel = Panel::new(matrix, noise.clone());
+        let rounding = f64::EPSILON * (16.0 + (rows as f64).sqrt()) * error;
         Ok(Self {
             panel,
             groups: problem.groups.to_vec(),
             df: problem.df,
             tss: if factors[cols] > 0.0 { norms[cols].powi(2) } else { 0.0 },
             rounding,
+            compressed,
             doubtful: 1e9 * (rounding + max_abs(&noise)),
         })
     }
@@ -154,16 +148,16 @@ impl Data {
         rank >= self.df || (small && self.fit(&sorted(groups)).rss == 0.0)
     }
 
+    /// The model with every group, if the rows were compressed, which makes it cheap.
+    pub fn whole(&self) -> Option<Model> {
+        let groups: Vec<usize> = (0..self.groups.len()).collect();
+        let Fit { rss, rank, .. } = self.compressed.then(|| self.fit(&groups))?;
+        Some(self.model(groups, rss, rank))
+    }
+
     pub fn model(&self, groups: Vec<usize>, rss: f64, rank: usize) -> Model {
         Model { groups, rss: rss * self.tss, rank }
     }
-}
-
-fn merge(a: &Panel, b: &Panel, noise: Vec<f64>) -> Panel {
-    let columns = (0..=a.cols()).flat_map(|j| [a.residual(j), b.residual(j)]);
-    let matrix =
-        Matrix::from_vec(a.rows() + b.rows(), a.cols() + 1, columns.flatten().copied().collect());
-    Panel::new(matrix, noise).compressed()
 }
 
 /// The Euclidean norm, also of values whose squares underflow.
@@ -178,11 +172,11 @@ fn norm(x: &[f64]) -> f64 {
 
 fn check_shapes(problem: &Problem) -> Result<()> {
     let invalid = |message: &str| Err(Error::Invalid(message.into()));
-    if problem.y.len() != problem.x.rows() {
+    if problem.y.len() != problem.x.nrows() {
         return invalid("x and y must have the same number of rows");
     }
     let mut noises = problem.noise.iter().chain([&problem.y_noise]);
-    if problem.noise.len() != problem.x.cols() || noises.any(|noise| *noise < 0.0) {
+    if problem.noise.len() != problem.x.ncols() || noises.any(|noise| *noise < 0.0) {
         return invalid("each column needs one noise level of zero or more");
     }
     if problem.noise.iter().chain([&problem.y_noise]).any(|noise| !noise.is_finite()) {
@@ -190,7 +184,7 @@ fn check_shapes(problem: &Problem) -> Result<()> {
     }
     let follow =
         |end, group: &Range<usize>| (group.start == end && group.end >= end).then_some(group.end);
-    if problem.groups.iter().try_fold(0, follow) != Some(problem.x.cols()) {
+    if problem.groups.iter().try_fold(0, follow) != Some(problem.x.ncols()) {
         return invalid("the groups must be consecutive ranges that cover the columns");
     }
     Ok(())

@@ -29,7 +29,8 @@ mod walk;
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::linalg::Matrix;
+use ndarray::ArrayView2;
+
 use crate::runtime::Progress;
 use crate::{Error, Result};
 use data::Data;
@@ -47,7 +48,8 @@ pub const MAX_TOP: usize = 1000;
 /// A least-squares problem from which everything that is always in the model has been removed.
 #[derive(Clone, Copy)]
 pub struct Problem<'a> {
-    pub x: &'a Matrix,
+    /// Each column is contiguous.
+    pub x: ArrayView2<'a, f64>,
     pub y: &'a [f64],
     /// The norm of the rounding error that each column already carries.
     pub noise: &'a [f64],
@@ -79,6 +81,14 @@ pub struct Ranking {
     pub lower_bound: f64,
     /// One of `models` won its place from an equal fit by having the earlier columns.
     pub tied: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sizes {
+    /// By size, from zero.
+    pub rankings: Vec<Ranking>,
+    /// The model with every group, where that comes cheaply.
+    pub whole: Option<Model>,
 }
 
 /// The model with the smallest objective.
@@ -113,20 +123,20 @@ pub struct Control<'a> {
 impl Problem<'_> {
     /// A generous guess at the operations of an exact search, for [`crate::runtime::run`].
     pub fn search_work(&self, max_size: usize) -> f64 {
-        let (count, cols) = (self.groups.len(), self.x.cols() as f64);
+        let (count, cols) = (self.groups.len(), self.x.ncols() as f64);
         let models = (0..max_size.min(count / 2))
             .fold(1.0, |models, k| models * (count - k) as f64 / (k + 1) as f64);
-        cols * cols * (self.x.rows() as f64 + models)
+        cols * cols * (self.x.nrows() as f64 + models)
     }
 
     fn check_columns(&self, method: &str) -> Result<()> {
-        if self.x.cols() <= MAX_COLUMNS {
+        if self.x.ncols() <= MAX_COLUMNS {
             return Ok(());
         }
         Err(Error::Invalid(format!(
             "{method} takes at most {MAX_COLUMNS} columns, not {}; use forward stepwise selection \
              or the lasso",
-            self.x.cols()
+            self.x.ncols()
         )))
     }
 
@@ -141,9 +151,9 @@ impl Problem<'_> {
             )));
         }
         // Each fixed group on the path to a node holds one copy of the data.
-        let rows = self.x.rows().min(self.x.cols() + 1);
-        crate::check_size("the search's path", rows * max_size, self.x.cols(), "lower max_size")?;
-        Ok((Data::new(self, max_size)?, max_size))
+        let rows = self.x.nrows().min(self.x.ncols() + 1);
+        crate::check_size("the search's path", rows * max_size, self.x.ncols(), "lower max_size")?;
+        Ok((Data::new(self, max_size.pow(2))?, max_size))
     }
 }
 
@@ -153,7 +163,7 @@ pub fn best_subsets(
     max_size: usize,
     top: usize,
     control: Control,
-) -> Result<Vec<Ranking>> {
+) -> Result<Sizes> {
     if !(1..=MAX_TOP).contains(&top) {
         return Err(Error::Invalid(format!("top must be from 1 to {MAX_TOP}, not {top}")));
     }
@@ -161,7 +171,7 @@ pub fn best_subsets(
     let (data, max_size) = problem.prepare(max_size)?;
     let goal = Goal::every_size(&data, max_size, top);
     search.run(&goal);
-    Ok(goal.rankings())
+    Ok(Sizes { rankings: goal.rankings(), whole: data.whole() })
 }
 
 /// The model of at most `max_size` groups that minimises `objective`.

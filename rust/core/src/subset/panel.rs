@@ -78,7 +78,10 @@ impl Panel {
     pub fn select(&self, columns: impl IntoIterator<Item = usize>) -> Self {
         let columns: Vec<usize> = columns.into_iter().collect();
         let mut values = Vec::with_capacity(self.rows() * (columns.len() + 1));
-        columns.iter().for_each(|&j| values.extend_from_slice(self.residual(j)));
+        for &j in &columns {
+            runtime::checkpoint();
+            values.extend_from_slice(self.residual(j));
+        }
         values.extend_from_slice(self.outcome());
         let noise = columns.iter().chain([&self.cols()]).map(|&j| self.noise[j]).collect();
         Self::new(Matrix::from_vec(self.rows(), columns.len() + 1, values), noise)
@@ -126,8 +129,9 @@ impl Panel {
         kept
     }
 
-    /// The same inner products in at most as many rows as there are columns, outcome included.
-    pub fn compressed(mut self) -> Self {
+    /// A triangulated panel of full rank as it was before, but in the fewest rows.
+    pub fn restored(mut self) -> Self {
+        self.rank = 0;
         for j in 0..=self.cols() {
             if self.rows() > 0 && self.norm(j).powi(2) > f64::MIN_POSITIVE {
                 self.reflect(j, j + 1);
@@ -135,12 +139,6 @@ impl Panel {
         }
         let entry = |i, j| self.matrix[(i, j)];
         Self::new(Matrix::from_fn(self.rank, self.cols() + 1, entry), self.noise)
-    }
-
-    /// A triangulated panel of full rank as it was before, but in the fewest rows.
-    pub fn restored(mut self) -> Self {
-        self.rank = 0;
-        self.compressed()
     }
 
     /// The coordinates of the outcome along the columns projected out.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::data::{Data, Fit, sorted};
 use super::panel::{Panel, consecutive};
-use super::{Model, Problem, Ranking};
+use super::{Model, Problem, Ranking, Sizes};
 use crate::{Result, runtime};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,15 +16,15 @@ pub enum Direction {
 /// One model of each size from 0 to `max_size`, or to the number of groups if less. None is proved,
 /// and `tied` says that the step to it had equal choices, of which the earliest columns stayed.
 /// Going backward, groups that earlier ones explain leave first.
-pub fn stepwise(problem: &Problem, direction: Direction, max_size: usize) -> Result<Vec<Ranking>> {
+pub fn stepwise(problem: &Problem, direction: Direction, max_size: usize) -> Result<Sizes> {
     let max_size = max_size.min(problem.groups.len());
     crate::check_size("the list of models", max_size, max_size / 2, "lower max_size")?;
     let (data, steps);
     match direction {
-        Direction::Forward => (data, steps) = (Data::new(problem, max_size.isqrt())?, None),
+        Direction::Forward => (data, steps) = (Data::new(problem, max_size)?, None),
         Direction::Backward => {
             problem.check_columns("backward selection")?;
-            data = Data::new(problem, problem.x.cols())?;
+            data = Data::new(problem, problem.x.ncols())?;
             steps = Some(backward(&data));
         }
     }
@@ -40,7 +40,7 @@ pub fn stepwise(problem: &Problem, direction: Direction, max_size: usize) -> Res
         };
         Ranking { models: vec![forward.model()], proved: false, lower_bound: 0.0, tied }
     };
-    Ok((0..=max_size).map(ranking).collect())
+    Ok(Sizes { rankings: (0..=max_size).map(ranking).collect(), whole: data.whole() })
 }
 
 /// Forward selection, one step at a time.
@@ -56,7 +56,8 @@ pub struct Forward<'a> {
 
 impl<'a> Forward<'a> {
     pub fn new(data: &'a Data) -> Self {
-        let (panel, free) = (data.panel.clone(), (0..data.groups.len()).collect());
+        let (panel, free) =
+            (data.panel.select(0..data.panel.cols()), (0..data.groups.len()).collect());
         Self { data, panel, chosen: Vec::new(), free, kept: Vec::new(), exact: data.tss == 0.0 }
     }
 

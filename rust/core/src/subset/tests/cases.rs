@@ -59,7 +59,7 @@ impl Case {
 
     pub fn problem(&self) -> Problem<'_> {
         let Self { x, y, noise, groups, .. } = self;
-        Problem { x, y, noise, y_noise: self.y_noise, df: y.len() - 1, groups }
+        Problem { x: x.view(), y, noise, y_noise: self.y_noise, df: y.len() - 1, groups }
     }
 
     pub fn tolerance(&self) -> f64 {

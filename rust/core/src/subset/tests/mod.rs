@@ -1,6 +1,7 @@
 mod cases;
 
 use super::*;
+use crate::linalg::Matrix;
 use crate::linalg::scale;
 use crate::runtime;
 use crate::testing::on_threads;
@@ -9,7 +10,7 @@ use cases::{Case, cases};
 const SEEDS: u64 = 3;
 
 fn solve(case: &Case, max_size: usize, top: usize) -> Vec<Ranking> {
-    best_subsets(&case.problem(), max_size, top, Control::default()).unwrap()
+    best_subsets(&case.problem(), max_size, top, Control::default()).unwrap().rankings
 }
 
 fn selections(rankings: &[Ranking]) -> Vec<&[usize]> {
@@ -137,7 +138,7 @@ fn noise_inherited_from_a_shifted_column_is_not_fitted() {
             x[(i, 0)] += 1e9;
         }
     });
-    let path = |direction| stepwise(&case.problem(), direction, 4).unwrap();
+    let path = |direction| stepwise(&case.problem(), direction, 4).unwrap().rankings;
     for rankings in [solve(&case, 4, 1), path(Direction::Forward), path(Direction::Backward)] {
         assert_eq!(rankings[4].models[0].rank, 3);
     }
@@ -148,8 +149,8 @@ fn stepwise_takes_the_best_step() {
     for case in (0..SEEDS).flat_map(cases) {
         let count = case.groups.len();
         for direction in [Direction::Forward, Direction::Backward] {
-            let mut path = stepwise(&case.problem(), direction, count).unwrap();
-            assert_eq!(stepwise(&case.problem(), direction, 1).unwrap().len(), 2);
+            let mut path = stepwise(&case.problem(), direction, count).unwrap().rankings;
+            assert_eq!(stepwise(&case.problem(), direction, 1).unwrap().rankings.len(), 2);
             if direction == Direction::Backward {
                 path.reverse();
             }
@@ -178,9 +179,10 @@ fn the_smallest_exact_set_has_an_rss_of_zero() {
         let mut case = Case::random("exact", shape, 1, 1.0, |_| ());
         case.y = (0..shape.0).map(|i| case.x[(i, 7)] - 1e-4 * case.x[(i, 20)]).collect();
         let max_size = if shape.0 > shape.1 { 30 } else { 4 };
-        for rankings in
-            [solve(&case, max_size, 1), stepwise(&case.problem(), Direction::Forward, 9).unwrap()]
-        {
+        for rankings in [
+            solve(&case, max_size, 1),
+            stepwise(&case.problem(), Direction::Forward, 9).unwrap().rankings,
+        ] {
             assert!(rankings[1].models[0].rss > 0.0);
             assert_eq!(rankings[2].models[0], Model { groups: vec![7, 20], rss: 0.0, rank: 2 });
             assert_eq!(rankings[4].models[0].groups, [0, 1, 7, 20]);
@@ -222,12 +224,12 @@ fn a_search_cut_short_gives_valid_bounds() {
     let (value, progress) = (bic(60), Progress::default());
     let objective = Objective { value: &value, costs: None };
     let unlimited = Control { time_limit: None, progress: Some(&progress) };
-    let truth = best_subsets(&case.problem(), 30, 1, unlimited).unwrap();
+    let truth = best_subsets(&case.problem(), 30, 1, unlimited).unwrap().rankings;
     assert!((progress.share() - 1.0).abs() < 1e-6);
     let best = best_model(&case.problem(), 30, objective, Control::default()).unwrap();
     for micros in [0, 300, 1000, 3000, 10_000, 30_000] {
         let control = Control { time_limit: Some(Duration::from_micros(micros)), progress: None };
-        let cut = best_subsets(&case.problem(), 30, 1, control).unwrap();
+        let cut = best_subsets(&case.problem(), 30, 1, control).unwrap().rankings;
         for (cut, truth) in cut.iter().zip(&truth) {
             assert!(cut.lower_bound <= truth.lower_bound && truth.lower_bound <= cut.models[0].rss);
             assert!(!cut.proved || cut == truth);
@@ -269,12 +271,15 @@ fn empty_problems_have_the_empty_model() {
     for (rows, cols) in [(0, 0), (0, 2), (3, 0), (3, 2)] {
         let (x, groups) = (Matrix::zeros(rows, cols), panel::consecutive(vec![1; cols]));
         let (y, noise) = (&vec![1.0; rows], &vec![0.0; cols]);
-        let problem = Problem { x: &x, y, noise, y_noise: 0.0, df: rows, groups: &groups };
-        assert_eq!(best_subsets(&problem, 5, 2, Control::default()).unwrap().len(), cols + 1);
+        let problem = Problem { x: x.view(), y, noise, y_noise: 0.0, df: rows, groups: &groups };
+        assert_eq!(
+            best_subsets(&problem, 5, 2, Control::default()).unwrap().rankings.len(),
+            cols + 1
+        );
         let objective = Objective { value: &value, costs: None };
         assert_eq!(best_model(&problem, 5, objective, Control::default()).unwrap().model.rank, 0);
         for direction in [Direction::Forward, Direction::Backward] {
-            assert_eq!(stepwise(&problem, direction, 5).unwrap().len(), cols + 1);
+            assert_eq!(stepwise(&problem, direction, 5).unwrap().rankings.len(), cols + 1);
         }
     }
 }
