@@ -124,8 +124,8 @@ def main() -> None:
         print_row(race.workload.name, race.fastest.name, race.fastest.text, *cells.values())
     print(
         f"\nOver {len(ratios)} cells the geometric mean is {geometric_mean(ratios):.1f}x. "
-        f"{marks.count('‡')} are below 2x and above the floor, and {sum(r < 1 for r in ratios)} are "
-        f"below 1x.\nIf the peers paid nothing to unpack a frame, the mean would be "
+        f"{marks.count('‡')} are below 2x and above the floor,\nand {sum(r < 1 for r in ratios)} "
+        f"are below 1x. If the peers paid nothing to unpack a frame, the mean would be\n"
         f"{geometric_mean(bare):.1f}x, with {sum(r < 1 for r in bare)} cells below 1x."
     )
 

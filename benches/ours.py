@@ -46,10 +46,7 @@ def unpacking(form: str, X: Any = None, y: Any = None, codes: Any = None, **_: A
         from sklearn.preprocessing import OneHotEncoder
 
         return partial(OneHotEncoder().fit_transform, frame)
-    if form != "formula":
-        return partial(frame.to_numpy)
-    whole = frame.assign(y=y)
-    return lambda: (whole.drop(columns="y").to_numpy(), whole["y"].to_numpy())
+    return partial(frame.to_numpy)
 
 
 def selector(function: str, form: str, inputs: dict[str, Any], **options: Any) -> Call:
@@ -109,7 +106,7 @@ def subsets(form: str, all_sizes: bool = True, **inputs: Any) -> Call:
 
     def proved() -> None:
         found = search()
-        assert getattr(found, "result_", found).optimal
+        assert (found.result_ if form == "scikit-learn" else found).optimal
 
     return proved
 

@@ -6,23 +6,18 @@ python benches/throughput.py {replications,stream,memory}. Memory is read as Lin
 from __future__ import annotations
 
 import argparse
-import re
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import sparsemetrics as spm
+from timing import megabytes
 
 CHUNK, COLUMNS = 100_000, 100
-
-
-def megabytes(field: str) -> float:
-    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 def rate(design: Any, estimator: Callable[[spm.Draw], Any], reps: int, workers: int) -> float:

@@ -64,12 +64,13 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _options(self) -> dict[str, Any]:
-        options = {name: getattr(self, name) for name in _parameters(type(self))}
+        estimator: Any = type(self)
+        options = {name: getattr(self, name) for name in _parameters(estimator)}
         options["seed"] = _seed(options.pop("random_state"))
         return options
 
     def _checked(self, X: Any, *, fitting: bool) -> Any:
-        """The package reads and checks frames and plain matrices. scikit-learn converts the rest."""
+        """The package checks frames and plain matrices itself. scikit-learn converts the rest."""
         least = (2, 1 if self._rule else 2) if fitting else (1, 1)
         plain = type(X) is np.ndarray or getattr(X, "format", None) in ("csc", "csr")
         plain = plain and X.ndim == 2 and X.dtype.kind in "fiub"
@@ -220,7 +221,7 @@ class LogisticLasso(ClassifierMixin, _Penalized):  # type: ignore[misc]
     def _options(self) -> dict[str, Any]:
         return super()._options() | {"family": "binomial"}
 
-    def _read(self, X: Any, y: Any, *others: Any) -> Sample:  # type: ignore[override]
+    def _read(self, X: Any, y: Any, *others: Any) -> Sample:
         # As an array, even a categorical has its classes in sorted order.
         check_indexes([("X", X), ("y", y)])
         labels = np.asarray(y)

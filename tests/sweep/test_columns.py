@@ -119,7 +119,8 @@ def test_two_rows_have_a_fit_or_a_refusal_that_says_why(estimator):
         assert "too few" in figures or "rows can fit only" in figures
     else:
         assert estimator.roles == "Xy"
-        assert not (estimator.has("draws") or "plugin" in estimator.options.values())
+        assert not estimator.has("draws")
+        assert "plugin" not in estimator.options.values()
         assert np.isfinite(figures).all()
 
 

@@ -77,7 +77,7 @@ def test_an_interrupt_stops_any_long_call_and_the_next_one_works():
         for call in {ENDLESS!r}:
             threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
             try:
-                eval(f"lambda: {call}")()
+                eval("lambda: " + call)()
             except KeyboardInterrupt:
                 print((spm.lasso(X, y).cv.mean == before).all())
     """

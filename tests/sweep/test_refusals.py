@@ -94,7 +94,7 @@ def test_a_misspelt_name_gets_the_nearest(estimator):
     frame = estimator.frame(estimator.data())
     with pytest.raises(TypeError, match="Did you mean 'threads'"):
         estimator.on_frame(frame, thread=1)
-    with pytest.raises(ValueError, match="no column 'y'. Did you mean 'Y'"):
+    with pytest.raises(ValueError, match=r"no column 'y'\. Did you mean 'Y'"):
         estimator.on_frame(frame.rename(columns={"y": "Y"}))
 
 

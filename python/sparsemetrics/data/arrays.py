@@ -11,9 +11,9 @@ from .block import Block, Floats, Numbered
 from .checks import count
 from .encoder import Encoder
 from .factor import Factor
-from .formula import run_of
 from .frame import Frame, is_real
 from .sources import is_frame, pandas_index
+from .terms import run_of
 
 #: Row numbers are 32-bit in sparse matrices and factors.
 MOST_ROWS = 2**31 - 2

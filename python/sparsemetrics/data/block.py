@@ -13,7 +13,6 @@ from .. import _core
 from .checks import check_size, suggestion
 
 if TYPE_CHECKING:
-    import pandas as pd
     from scipy.sparse import csc_array
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -195,7 +194,7 @@ class Apart(Block):
         self.rows, self.width = len(parts[0]), len(parts)
 
     @cached_property
-    def values(self) -> Floats:  # type: ignore[override]
+    def values(self) -> Floats:
         if self.width == 1:
             return np.require(self._parts[0], np.float64, "A")[:, None]
         return self._copied(np.arange(self.width))
@@ -217,7 +216,7 @@ class Apart(Block):
         return self._parts
 
     def for_core(self) -> Any:
-        self._parts = [np.require(part, np.float64, "CA") for part in self._parts]
+        self._parts = [np.require(part, np.float64, ["C", "A"]) for part in self._parts]
         return self._parts
 
     def nonfinite(self, threads: int) -> list[int]:
@@ -270,7 +269,7 @@ def stack(blocks: Sequence[Block]) -> Block:
 
 
 def _as_sparse(block: Block) -> Iterator[csc_array[np.float64]]:
-    """Dense columns go a few at a time, which is faster than SciPy's conversion and can be stopped."""
+    """Dense columns go a few at a time, which beats SciPy's conversion and can be stopped."""
     from scipy import sparse
 
     if block.is_sparse:
@@ -283,18 +282,3 @@ def _as_sparse(block: Block) -> Iterator[csc_array[np.float64]]:
         starts = np.append(0, filled.sum(axis=1).cumsum()).astype(np.int32)
         rows = np.broadcast_to(np.arange(block.rows, dtype=np.int32), filled.shape)[filled]
         yield sparse.csc_array((values[filled], rows, starts), shape=values.shape[::-1])
-
-
-def series(values: Floats, names: Sequence[str], name: str) -> pd.Series[float]:
-    """A copy of `values` by name. Pandas loads here, when a result is first read."""
-    import pandas as pd
-
-    return pd.Series(values, index=list(names), name=name, dtype=float, copy=True)
-
-
-def table(
-    columns: dict[str, Any], index: Sequence[Any] | None = None, label: str = "term"
-) -> pd.DataFrame:
-    import pandas as pd
-
-    return pd.DataFrame(columns, index=None if index is None else pd.Index(list(index), name=label))

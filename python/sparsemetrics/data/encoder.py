@@ -17,8 +17,8 @@ import numpy as np
 from .block import Block, Floats, stack
 from .checks import check_size
 from .factor import Factor, cross, indicators
-from .formula import Atom, Term, singled_out
 from .frame import Frame
+from .terms import Atom, Term, identity, singled_out, spans
 
 
 @dataclass
@@ -239,15 +239,3 @@ def variables(terms: Iterable[Term], frame: Frame) -> tuple[str, ...]:
 
             names += [name for name in atom.columns if name in frame or not is_builtin(name)]
     return tuple(dict.fromkeys(names))
-
-
-def spans(term: Term) -> list[frozenset[str]]:
-    """The `identity` of each term that it stands for, unless it is penalised."""
-    if term.candidate:
-        return []
-    return [frozenset([name]) for name in term.names] if term.is_run else [identity(term.atoms)]
-
-
-def identity(atoms: Sequence[Atom]) -> frozenset[str]:
-    """What tells terms apart, to which the order of factors and a plain C() make no difference."""
-    return frozenset(atom.columns[0] if atom.kind == "category" else atom.text for atom in atoms)

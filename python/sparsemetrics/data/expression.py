@@ -14,7 +14,8 @@ from formulaic.utils.stateful_transforms import stateful_eval
 
 from .block import Block
 from .factor import Factor
-from .frame import Frame, check_categories
+from .frame import Frame
+from .text import check_categories
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from __future__ import annotations
 import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .checks import unknown_column
+from .terms import Atom, Term, run_of
 
 _QUOTED = re.compile(r"`[^`]*`|'[^']*'|\"[^\"]*\"")
 _CATEGORICAL = re.compile(r"C\((?:`([^`]*)`|([^\W\d][\w.]*))\)")
@@ -22,56 +23,6 @@ _DOTS = ("\N{MIDDLE DOT}one other column", "\N{MIDDLE DOT}another")
 _ESCAPE = "\N{MIDDLE DOT}column "
 #: Formulaic multiplies terms out one by one, so a formula that implies more is refused.
 MOST_TERMS = 250_000
-
-
-class Atom(NamedTuple):
-    """One factor of a term."""
-
-    text: str
-    #: "column", "category" for a column in C(), "expression", "missing" for an indicator, or "run"
-    #: for columns that are each a term, which wide data could not afford to handle one by one.
-    kind: str = "column"
-    #: The columns that it reads. Those of an expression may include other names.
-    columns: tuple[str, ...] = ()
-    #: Whether it came from `.`, without the user naming it.
-    implicit: bool = False
-
-
-class Term(NamedTuple):
-    atoms: tuple[Atom, ...]
-    candidate: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.atoms[0].text if len(self.atoms) == 1 else ":".join(a.text for a in self.atoms)
-
-    @property
-    def is_run(self) -> bool:
-        return self.atoms[0].kind == "run"
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """Of the terms that it stands for."""
-        return self.atoms[0].columns if self.is_run else (self.name,)
-
-
-def run_of(names: Iterable[str], *, candidate: bool, implicit: bool) -> Term:
-    """The terms of columns, whose names never pass through a parser."""
-    return Term((Atom("", "run", tuple(names), implicit),), candidate)
-
-
-def singled_out(terms: Iterable[Term], names: Set[str]) -> Iterator[Term]:
-    """The same terms, with each of `names` that is in a run on its own."""
-    for term in terms:
-        if not (names and term.is_run) or names.isdisjoint(term.names):
-            yield term
-            continue
-        implicit = term.atoms[0].implicit
-        for alone, run in itertools.groupby(term.names, names.__contains__):
-            if alone:
-                yield from (Term((Atom(n, "column", (n,), implicit),), term.candidate) for n in run)
-            else:
-                yield run_of(run, candidate=term.candidate, implicit=implicit)
 
 
 class Formula(NamedTuple):

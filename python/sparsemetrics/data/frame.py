@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import datetime
 import decimal
 import itertools
 import numbers
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -17,14 +15,11 @@ from .block import LONG, Apart, Block, Floats, Indices, Mask
 from .checks import listing, unknown_column
 from .factor import Factor
 from .sources import source_of
+from .text import check_categories, offender
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_NUMBER = re.compile(r"[-+\u2212(<>$€£¥\s]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[%)$€£¥\s]*")
-_DATE = re.compile(r"\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\1\d{1,4}([T ].*)?|\d\d[a-z]{3}\d{4}")
-#: Text with more levels than this is taken for an identifier, unless the formula names it.
-_MOST_LEVELS = 200
 #: The level of a factor's missing values, where those are filled in.
 MISSING_LEVEL = "(missing)"
 
@@ -180,10 +175,9 @@ class Frame:
         columns = []
         for name in names:
             if (values := self.numbers(name)) is None:
-                levels = self.factor(name).levels
-                example = next((x for x in levels if not _parses(x)), levels[0] if levels else None)
+                example = offender(self.factor(name).levels)
                 raise ValueError(
-                    f"Column {name!r} must hold numbers, but it holds {str(example)!r}. {remedy}"
+                    f"Column {name!r} must hold numbers, but it holds {example!r}. {remedy}"
                 )
             columns.append(values)
         return Block(np.array(columns).T, names)
@@ -226,40 +220,3 @@ def _find(
         return list(map(positions.__getitem__, names))
     except KeyError:
         return None
-
-
-def check_categories(factor: Factor, *, declared: bool, named: bool) -> None:
-    """Refuse to make dummies of what are really numbers, dates or identifiers."""
-    name, levels = factor.name, factor.levels
-    as_factor = (
-        f"write C({name if name.isidentifier() else f'`{name}`'}) in a formula to get dummies"
-    )
-    if not declared:
-        dates = (datetime.date, datetime.time, datetime.timedelta)
-        dated = [x for x in levels if isinstance(x, dates) or _DATE.fullmatch(str(x))]
-        if 2 * len(dated) > len(levels):
-            raise ValueError(
-                f"Column {name!r} holds dates or times, such as {str(dated[0])!r}. "
-                f"Leave it out, convert it to a number, or {as_factor}."
-            )
-        numeric = [x for x in levels if _NUMBER.fullmatch(str(x))]
-        if numeric and 2 * len(numeric) >= len(levels):
-            example = next((x for x in levels if not _parses(x)), numeric[0])
-            raise ValueError(
-                f"Column {name!r} holds numbers as text, such as {example!r}. Convert it to "
-                f"numbers, with missing values as NaN, or {as_factor}."
-            )
-    many = len(levels) > _MOST_LEVELS or len(levels) > max(10, len(factor.codes) / 2)
-    if many and not named:
-        raise ValueError(
-            f"Column {name!r} has {len(levels):,} different values, such as {levels[0]!r}, and "
-            f"looks like an identifier. Leave it out, or {as_factor}."
-        )
-
-
-def _parses(value: Any) -> bool:
-    try:
-        float(value)
-    except (TypeError, ValueError):
-        return False
-    return True

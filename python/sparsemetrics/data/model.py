@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 from .arrays import as_factor, as_vector, check_rows
 from .block import Block, Floats, stack
 from .checks import choice
-from .encoder import Encoder, evaluate, groups, identity, spans, variables
+from .encoder import Encoder, evaluate, groups, variables
 from .factor import Factor
-from .formula import Atom, Term, parse, run_of, singled_out
+from .formula import parse
 from .frame import Frame
 from .rows import POLICIES, Rows
 from .sample import ROLES, Recipe, Sample, binary, check_dimensions, cluster_list
+from .terms import Atom, Term, identity, run_of, singled_out, spans
 
 
 class Reading(NamedTuple):

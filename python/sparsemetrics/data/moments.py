@@ -16,10 +16,11 @@ import numpy as np
 
 from .. import _core
 from .arrays import MOST_ROWS, as_block
-from .block import Block, Floats, as_list, table
+from .block import Block, Floats, as_list
 from .checks import check_size, choice, count, integer, listing, public, thread_count, warn
 from .factor import Factor
 from .frame import Frame
+from .labelled import table
 from .sample import ROLES, Recipe, Sample
 from .sources import is_frame
 

@@ -16,9 +16,9 @@ from .block import Block, Floats, Indices
 from .checks import listing
 from .encoder import Encoder
 from .factor import Factor
-from .formula import Term
 from .frame import Frame
 from .sources import is_frame
+from .terms import Term
 
 ROLES = (
     "outcomes",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +30,11 @@ def pandas_index(value: object) -> pd.Index[Any] | None:
     return None
 
 
+def _irregular(dtypes: list[Any], is_ordinary: Callable[[type], bool]) -> list[int]:
+    odd = {kind for kind in set(map(type, dtypes)) if not is_ordinary(kind)}
+    return [j for j, dtype in enumerate(dtypes) if type(dtype) in odd] if odd else []
+
+
 class Pandas:
     def __init__(self, data: pd.DataFrame) -> None:
         self._data = data
@@ -38,8 +43,7 @@ class Pandas:
 
     def irregular(self) -> list[int]:
         """The columns that are not of an ordinary numeric type."""
-        kinds = map(type, self._data.dtypes.to_numpy())
-        return [j for j, kind in enumerate(kinds) if kind not in _NUMPY_NUMBERS]
+        return _irregular(self._data.dtypes.tolist(), _NUMPY_NUMBERS.__contains__)
 
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
         """Ordinary numbers, without a copy if the frame holds them together."""
@@ -66,8 +70,7 @@ class Polars:
         self.length: int = data.height
 
     def irregular(self) -> list[int]:
-        kinds = self._data.dtypes
-        return [j for j, kind in enumerate(kinds) if type(kind).__name__ not in _POLARS_NUMBERS]
+        return _irregular(self._data.dtypes, lambda kind: kind.__name__ in _POLARS_NUMBERS)
 
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
         whole = columns == range(len(self.labels))
@@ -87,7 +90,7 @@ class Polars:
             codes = values.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
             return pd.Series(pd.Categorical.from_codes(codes, values.dtype.categories.to_list()))
         array = values.to_numpy()
-        return pd.Series(array, dtype=array.dtype, copy=False)  # type: ignore[no-any-return]
+        return pd.Series(array, dtype=array.dtype, copy=False)
 
 
 def source_of(data: Any) -> Pandas | Polars:

@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..data.block import Floats, table
+from ..data.block import Floats
+from ..data.labelled import table
 from .equation import Equation
 from .estimators import instrumental
 from .pipeline import Pipeline

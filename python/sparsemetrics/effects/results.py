@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data.block import Floats, series, table
+from ..data.block import Floats
 from ..data.checks import choice, number, public
+from ..data.labelled import series, table
 from ..deferred import Deferred
 from ..result import Result, Tabular
 from .chosen import Selected
@@ -26,14 +27,6 @@ if TYPE_CHECKING:
     from ..report.summary import Summary
 
 _DRAWS = 20_000
-
-
-@lru_cache(maxsize=64)
-def _index(names: tuple[str, ...]) -> pd.Index[str]:
-    """Kept, because making an index of text takes a tenth of the time of a small fit."""
-    import pandas as pd
-
-    return pd.Index(names)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,10 +46,7 @@ class Effect(Tabular):
     _unadjusted: Deferred[Estimate] | None
 
     def _by_target(self, values: Floats, name: str) -> pd.Series[float]:
-        import pandas as pd
-
-        index = _index(tuple(self.estimate.names)).view()
-        return pd.Series(values.copy(), index, name=name, copy=False)
+        return series(values, self.estimate.names, name)
 
     @cached_property
     def coef(self) -> pd.Series[float]:

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ..data.block import Floats, table
+from ..data.block import Floats
+from ..data.labelled import table
 from .markup import inert, literal
 
 if TYPE_CHECKING:

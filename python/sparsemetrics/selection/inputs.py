@@ -33,6 +33,10 @@ class Options(NamedTuple):
     seed: int = 0
     threads: int | None = None
 
+    @property
+    def logit(self) -> bool:
+        return choice("family", self.family, ("gaussian", "binomial")) == "binomial"
+
     @staticmethod
     def among(arguments: Mapping[str, Any]) -> Options:
         return Options(**{name: arguments[name] for name in Options._fields if name in arguments})
@@ -45,19 +49,12 @@ def load(
 
     `X` may be a `Sample`, so that a selector can be repeated on parts of data that were read once.
     """
-    logit = choice("family", options.family, ("gaussian", "binomial")) == "binomial"
-    intercept, keep = flag("intercept", options.intercept), as_list(options.keep)
-    threads = thread_count(options.threads)
+    logit, keep = options.logit, as_list(options.keep)
+    intercept = flag("intercept", options.intercept)
     if isinstance(X, Sample):
         sample = X
     elif isinstance(X, str):
-        if y is not None and options.data is not None:
-            raise TypeError("A formula takes its data once: as the second argument, or as data=.")
-        reading = Reading(
-            options.weights, options.cluster, options.missing, logit, intercept, folds, threads
-        )
-        named = {name for name in keep if isinstance(name, str)}
-        model = Model(X, options.data if y is None else y, reading, selecting=named)
+        model = read_formula(X, y, options, folds, {name for name in keep if isinstance(name, str)})
         sample, kept_terms = model.for_selection()
         keep += kept_terms
         if logit and sample.effects:
@@ -90,11 +87,20 @@ def load(
         factors, l1_ratio, logit, flag("standardize", options.standardize), sample.intercept
     )
     outcome = np.ascontiguousarray(sample.outcomes.dense()[:, 0])
-    within = Within.of(sample, threads)
+    within = Within.of(sample, thread_count(options.threads))
     seed = integer("seed", options.seed)
     return sample, Task(
         x, outcome, within, objective, sample.clusters, seed, sample.folds, sample.counts
     )
+
+
+def read_formula(formula: str, data: Any, options: Options, folds: Any, kept: set[str]) -> Model:
+    """Every regressor is a candidate, but for those `kept` or outside a `lasso(...)`."""
+    if data is not None and options.data is not None:
+        raise TypeError("A formula takes its data once: as the second argument, or as data=.")
+    given = options.weights, options.cluster, options.missing, options.logit, options.intercept
+    reading = Reading(*given, folds, thread_count(options.threads))
+    return Model(formula, options.data if data is None else data, reading, selecting=kept)
 
 
 def _check_moments(y: Any, options: Options, folds: Any, *, logit: bool) -> None:

@@ -11,10 +11,11 @@ import numpy as np
 
 from ..algebra.within import Within
 from ..data.arrays import as_block
-from ..data.block import Block, Floats, Indices, series, table
+from ..data.block import Block, Floats, Indices
 from ..data.checks import choice, count, public, thread_count
 from ..data.encoder import groups
 from ..data.frame import Frame
+from ..data.labelled import series, table
 from ..data.sample import Recipe, Sample
 from ..data.sources import is_frame
 from ..result import Tabular

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data.block import Floats, Indices, table
+from ..data.block import Floats, Indices
 from ..data.checks import check_size, choice, count, number, public
+from ..data.labelled import table
 from ..result import Result
 from .engine import Fits, Grid, Task, as_lambdas
 from .inputs import Options, fit_notes, load

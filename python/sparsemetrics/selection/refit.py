@@ -84,6 +84,19 @@ def refit(method: str, layout: Layout, task: Task, columns: Indices) -> LinearFi
     )
 
 
+def residuals_from(task: Task, training: Task, columns: Indices) -> Floats:
+    """In every row of `task`, what least squares on the training rows leaves."""
+    coef, intercept = Basis.of(training.within, training.x.take(columns)).regress(
+        training.y, len(columns)
+    )
+    left = task.y - task.x.take(columns).times(coef) - intercept
+    return (
+        task.within.whiten(left[:, None]).values[:, 0] / task.within.root
+        if task.within.effects
+        else left
+    )
+
+
 def _from_normal(fits: Fits, position: int, threads: int) -> tuple[Floats, float] | None:
     """The refit from the cross-products at hand, unless that would lose digits."""
     if fits.normal is None:

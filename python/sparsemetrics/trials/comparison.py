@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..data.block import table
 from ..data.checks import count, public
+from ..data.labelled import table
 from ..result import Result
 from .design import Design
 from .pilot import Explained

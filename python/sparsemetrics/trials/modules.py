@@ -12,11 +12,10 @@ import numpy as np
 from ..data.block import Indices, as_list
 from ..data.checks import listing, number, suggestion
 from ..data.encoder import variables
-from ..data.formula import Term, singled_out
-from ..data.model import Model, Reading
 from ..data.sample import Sample
+from ..data.terms import Term, singled_out
 from ..selection.engine import Task
-from ..selection.inputs import Options, load
+from ..selection.inputs import Options, load, read_formula
 
 
 class _Listed(NamedTuple):
@@ -154,11 +153,7 @@ class _Terms:
     """A formula's terms by the columns that they read, since measuring age also buys its square."""
 
     def __init__(self, formula: str, y: Any, options: Options, folds: Any) -> None:
-        if y is not None and options.data is not None:
-            raise TypeError("A formula takes its data once: as the second argument, or as data=.")
-        reading = Reading(options.weights, options.cluster, options.missing, folds=folds)
-        data = options.data if y is None else y
-        model = self._model = Model(formula, data, reading, selecting=set())
+        model = self._model = read_formula(formula, y, options, folds, set())
         self._terms = list(singled_out(model.formula.regressors, {*model.frame.names}))
         #: The terms that stand outside a `lasso(...)`, and those that nobody asked for.
         self.fixed = [term.name for term in self._terms if not term.candidate]

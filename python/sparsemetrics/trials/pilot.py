@@ -14,8 +14,8 @@ from ..data.checks import count, number
 from ..data.factor import Factor
 from ..selection.engine import Task
 from ..selection.folds import coarsest
+from ..selection.refit import residuals_from
 from ..selection.rules import CV
-from ..selection.subsets.api import residuals_from
 from ..selection.validation import split
 from .clustering import Clustering, Squares
 from .design import Design

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..data.block import table
 from ..data.checks import count, listing, public
+from ..data.labelled import table
 from ..result import Result
 from .appraisal import Option
 from .sizing import Size

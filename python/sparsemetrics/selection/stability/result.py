@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...data.block import Floats, Indices, series, table
+from ...data.block import Floats, Indices
 from ...data.checks import count, public
+from ...data.labelled import series, table
 from ...result import Result
 from ..linear import Layout
 

@@ -11,15 +11,13 @@ from typing import Any
 import numpy as np
 
 from ... import _core
-from ...algebra.basis import Basis
 from ...data.block import Floats
 from ...data.checks import choice, flag, integer, listing, number, public, warn
 from ..criteria import CRITERIA, LABELS, Criteria
-from ..engine import Task
 from ..information import full_variance
 from ..inputs import Options, load, survey_notes
 from ..linear import Layout
-from ..refit import refit
+from ..refit import refit, residuals_from
 from ..rules import CV, as_rule
 from ..validation import pool, split
 from .problem import Problem, Ranking, Sizes, ranking_weights, variables_of
@@ -281,16 +279,3 @@ class _Sizer:
                 )
             )
         return notes
-
-
-def residuals_from(task: Task, training: Task, columns: Any) -> Floats:
-    """In every row of `task`, what least squares on the training rows leaves."""
-    coef, intercept = Basis.of(training.within, training.x.take(columns)).regress(
-        training.y, len(columns)
-    )
-    left = task.y - task.x.take(columns).times(coef) - intercept
-    return (
-        task.within.whiten(left[:, None]).values[:, 0] / task.within.root
-        if task.within.effects
-        else left
-    )

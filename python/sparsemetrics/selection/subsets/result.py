@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...data.block import Floats, table
+from ...data.block import Floats
 from ...data.checks import listing, public
+from ...data.labelled import table
 from ..criteria import LABELS, Criteria
 from ..linear import LinearFit
 from .problem import Model, Ranking

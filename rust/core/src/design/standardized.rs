@@ -184,19 +184,22 @@ impl<'a> Standardized<'a> {
     /// `Z'V`, where `V` holds weighted residuals of the projection.
     pub fn scores(&self, v: &Matrix) -> Matrix {
         let mut scores = self.stored.scores(v);
-        for (k, scores) in scores.columns_mut().enumerate() {
+        scores.update_columns(4, |k, scores| {
             let (total, columns) = (sum(v.col(k)), self.offset.iter().zip(&self.scaling.inverse));
             simd!(for (score, (offset, inverse)) in scores.iter_mut().zip(columns) {
                 *score = (*score - offset * total) * inverse;
             });
-        }
+        });
         scores
     }
 
     /// `Z B`
     pub fn combine(&self, b: &Matrix) -> Result<Matrix> {
-        let scaled =
-            Matrix::from_fn(b.rows(), b.cols(), |j, k| b[(j, k)] * self.scaling.inverse[j]);
+        let mut scaled = Matrix::zeros(b.rows(), b.cols());
+        scaled.update_columns(8, |k, out| {
+            let terms = b.col(k).iter().zip(&self.scaling.inverse);
+            out.iter_mut().zip(terms).for_each(|(to, (b, inverse))| *to = b * inverse);
+        });
         let mut combined = self.stored.combine(scaled.view());
         self.projection.remove_all(&mut combined)?;
         Ok(combined)

@@ -60,6 +60,12 @@ impl Matrix {
         self.data.chunks_exact_mut(self.rows.max(1))
     }
 
+    /// Applies `update` to each column with its number, at about `cost` operations an entry.
+    pub fn update_columns(&mut self, cost: usize, update: impl Fn(usize, &mut [f64]) + Sync) {
+        let rows = self.rows.max(1);
+        update_columns(&mut self.data, rows, cost * rows * self.cols, update);
+    }
+
     /// See [`slabs`].
     pub fn slabs_mut(&mut self, height: usize) -> Vec<(Range<usize>, Vec<&mut [f64]>)> {
         slabs(&mut self.data, self.rows, height)
@@ -118,6 +124,19 @@ impl Matrix {
         let moves: Vec<_> = kept.iter().copied().zip(0..).filter(|(from, to)| from != to).collect();
         self.shrink(kept.len(), &moves);
     }
+}
+
+/// Applies `update` to consecutive columns in parallel, which takes `work` operations.
+fn update_columns(
+    columns: &mut [f64],
+    rows: usize,
+    work: usize,
+    update: impl Fn(usize, &mut [f64]) + Sync,
+) {
+    let size = runtime::task_len(columns.len() / rows, work as f64);
+    runtime::map(columns.chunks_mut(size * rows).enumerate(), |(task, part)| {
+        part.chunks_exact_mut(rows).zip(task * size..).for_each(|(column, j)| update(j, column));
+    });
 }
 
 /// Cuts consecutive columns into slabs of `height` rows: the rows, and their piece of each column.
@@ -248,14 +267,7 @@ impl Square {
         update: impl Fn(usize, &mut [f64]) + Sync,
     ) {
         let (stride, len) = (self.room.rows.max(1), self.len);
-        let size = runtime::task_len(count, 32.0 * entries as f64);
-        runtime::map(
-            self.room.data[..count * stride].chunks_mut(size * stride).enumerate(),
-            |(task, part)| {
-                part.chunks_exact_mut(stride)
-                    .zip(task * size..)
-                    .for_each(|(column, j)| update(j, &mut column[..len]));
-            },
-        );
+        let columns = &mut self.room.data[..count * stride];
+        update_columns(columns, stride, 32 * entries, |j, column| update(j, &mut column[..len]));
     }
 }

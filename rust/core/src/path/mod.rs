@@ -17,7 +17,7 @@ pub use rows::Rows;
 pub use twins::Twins;
 
 use crate::design::{Design, FixedEffects, Moments, Picked, Projection, Standardized};
-use crate::linalg::Matrix;
+use crate::linalg::{Matrix, dot};
 use crate::loss::Family;
 use crate::penalty::Penalty;
 use crate::{Error, Result, check_size};
@@ -134,19 +134,23 @@ impl Path {
         let unit = problem.magnitude().max(f64::MIN_POSITIVE);
         let scaling = problem.scaling();
         let mut position = vec![usize::MAX; scaling.inverse.len()];
-        solutions.iter().flat_map(|solution| &solution.coef).for_each(|&(j, _)| position[j] = 0);
+        // One fit with every column that varies, as a ridge has, spares reading the others.
+        let varying = scaling.inverse.iter().filter(|&&inverse| inverse > 0.0).count();
+        let full = solutions.iter().position(|solution| solution.coef.len() == varying);
+        let telling = full.map_or(solutions, |m| &solutions[m..=m]);
+        telling.iter().flat_map(|solution| &solution.coef).for_each(|&(j, _)| position[j] = 0);
         let support: Vec<usize> = (0..position.len()).filter(|&j| position[j] == 0).collect();
         support.iter().enumerate().for_each(|(k, &j)| position[j] = k);
         check_size("the path's coefficients", lambdas.len(), support.len(), "use fewer lambdas")?;
-        let coef = Matrix::zeros(support.len(), lambdas.len());
+        let mut coef = Matrix::zeros(support.len(), lambdas.len());
+        coef.update_columns(16, |m, coef| {
+            solutions[m].coef.iter().for_each(|&(j, b)| coef[position[j]] = b * scaling.inverse[j]);
+        });
+        let centre: Vec<f64> = support.iter().map(|&j| scaling.centre[j]).collect();
         let mut path = Self { lambdas: lambdas.to_vec(), support, coef, ..Self::default() };
         for (m, (solution, &lambda)) in solutions.iter().zip(lambdas).enumerate() {
-            let (coef, mut intercept) =
-                (path.coef.col_mut(m), problem.outcome().centre[0] + solution.intercept);
-            for &(j, b) in &solution.coef {
-                coef[position[j]] = b * scaling.inverse[j];
-                intercept -= b * scaling.inverse[j] * scaling.centre[j];
-            }
+            let intercept =
+                problem.outcome().centre[0] + solution.intercept - dot(path.coef.col(m), &centre);
             if !(intercept.is_finite() && solution.violation.is_finite()) {
                 return Err(Error::NotConverged("the fit"));
             }

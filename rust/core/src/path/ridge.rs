@@ -181,9 +181,7 @@ impl Base {
         if let Form::Rows(design, _) = form {
             change = design.scores(&design.projection.rooted(change));
             let inverse: Vec<f64> = (0..len).map(|j| inverse_l2(penalty, j)).collect();
-            change
-                .columns_mut()
-                .for_each(|b| b.iter_mut().zip(&inverse).for_each(|(b, x)| *b *= x));
+            change.update_columns(4, |_, b| b.iter_mut().zip(&inverse).for_each(|(b, x)| *b *= x));
         }
         self.free.complete(&mut change);
         let (pulls, null) = (form.times(&change)?, self.null.dense(len));
@@ -208,8 +206,8 @@ impl Base {
 }
 
 fn nonzero_pairs(coef: Vec<f64>) -> Vec<(usize, f64)> {
-    let mut pairs: Vec<_> = coef.into_iter().enumerate().collect();
-    pairs.retain(|&(_, b)| b != 0.0);
+    let mut pairs = Vec::with_capacity(coef.len());
+    pairs.extend(coef.into_iter().enumerate().filter(|&(_, b)| b != 0.0));
     pairs
 }
 

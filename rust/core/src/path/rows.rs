@@ -18,6 +18,8 @@ const BATCH: usize = 8;
 /// Times that a level is solved again although no column was missing. Past these, the error left
 /// is what conditioning imposes.
 const MAX_REFINEMENTS: usize = 3;
+/// The violation, as a share of λ, that is enough to tell which columns a working set lacks.
+const DRAFT: f64 = 0.05;
 
 #[derive(Clone)]
 struct Checked {
@@ -142,17 +144,21 @@ impl<'a> Rows<'a> {
         )
     }
 
-    /// Prepares a working set that reaches `target` and includes `urgent`.
-    fn screen(&mut self, target: &Target, urgent: &[usize]) -> Result<()> {
+    /// Prepares a working set that reaches `target` and includes `urgent`. Returns whether columns
+    /// that are expected to violate their condition had to wait.
+    fn screen(&mut self, target: &Target, urgent: &[usize]) -> Result<bool> {
         // A miss wastes the rest of a batch, which costs more where each level takes Newton steps.
         let reach = if self.subproblem.loss.is_quadratic() { 0.35 } else { 0.45 };
         let mut forecast = Forecast::new(&self.outlook[0], &self.outlook[1], target, reach);
         let support = &self.anchor.solution.coef;
         urgent.iter().chain(support.iter().map(|(j, _)| j)).for_each(|&j| forecast.urge(j));
         let leaving: Vec<bool> = self.members().iter().map(|&j| !forecast.keeps(j)).collect();
-        let recruits =
-            forecast.recruits(self.members(), 48 + support.len() + urgent.len().min(support.len()));
-        self.subproblem.exchange(&leaving, &recruits)
+        // Sparse columns are cheap to hold, and every round visits all the rows.
+        let least = if self.design().is_dense() || self.design().is_implicit() { 48 } else { 256 };
+        let (recruits, waiting) = forecast
+            .recruits(self.members(), least + support.len() + urgent.len().min(support.len()));
+        self.subproblem.exchange(&leaving, &recruits)?;
+        Ok(waiting)
     }
 
     /// Solves at `levels` inside the working set, and computes every column's gradient at each,
@@ -260,11 +266,18 @@ impl Problem for Rows<'_> {
         let mut spare = Matrix::zeros(penalty.len(), 0);
         while done.len() < levels.len() {
             let batch = &levels[done.len()..levels.len().min(done.len() + self.batch)];
-            self.screen(&at(batch[batch.len() - 1]), &urgent)?;
+            let waiting = self.screen(&at(batch[batch.len() - 1]), &urgent)?;
             let local = penalty.select(self.members());
             let local: Vec<Target> =
                 batch.iter().map(|&level| Target { penalty: &local, ..at(level) }).collect();
-            let attempt = self.attempt(&local, spare)?;
+            // Newton steps are wasted on the last digits of a fit that still lacks columns.
+            let draft = waiting
+                && batch.len() == 1
+                && refinements == 0
+                && !self.subproblem.loss.is_quadratic();
+            let rough =
+                [Target { tolerance: local[0].tolerance.max(DRAFT * batch[0]), ..local[0] }];
+            let attempt = self.attempt(if draft { &rough } else { &local }, spare)?;
 
             self.members().iter().for_each(|&j| thresholds[j] = f64::INFINITY);
             let mut accepted = 0;

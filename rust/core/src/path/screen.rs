@@ -55,18 +55,21 @@ impl Forecast {
 
     /// The columns to add, in increasing order: every one without a threshold, and up to `cap`
     /// others. When all columns are correlated, all look alike until a few have entered.
-    pub fn recruits(mut self, members: &[usize], cap: usize) -> Vec<usize> {
+    /// Also returns whether any that is expected to violate is left out.
+    pub fn recruits(mut self, members: &[usize], cap: usize) -> (Vec<usize>, bool) {
         members.iter().for_each(|&j| self.ratio[j] = 0.0);
         let ratio = &self.ratio;
         let mut recruits = positions(ratio.len(), |j| ratio[j] >= self.cutoff);
         let cap = cap + recruits.iter().filter(|&&j| ratio[j].is_infinite()).count();
+        let mut waiting = false;
         if recruits.len() > cap {
             recruits.select_nth_unstable_by(cap, |&a, &b| {
                 ratio[b].total_cmp(&ratio[a]).then(a.cmp(&b))
             });
+            waiting = ratio[recruits[cap]] > 1.0;
             recruits.truncate(cap);
             recruits.sort_unstable();
         }
-        recruits
+        (recruits, waiting)
     }
 }
