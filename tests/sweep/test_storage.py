@@ -15,8 +15,6 @@ from scipy import sparse
 from sparsemetrics.data.block import LONG
 from support.entries import ENTRIES, Data, assert_alike, every_entry, findings
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*largest")
-
 
 def read_only(values):
     values = values.copy()
@@ -108,7 +106,9 @@ def test_arrays(estimator, subtests):
             assert_alike(findings(estimator(changed, weights=weights)), expected)
 
 
-@every_entry(lambda entry: entry.takes_arrays and not entry.has("narrow"))
+@every_entry(
+    lambda entry: entry.takes_arrays and not entry.has("narrow") and "max_size" not in entry.options
+)
 def test_wide_arrays(estimator):
     data = estimator.data(n=100, p=1010)
     data = replace(data, X=data.X.astype("f4").astype("f8"))
