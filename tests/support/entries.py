@@ -218,7 +218,7 @@ def findings(result, data=None):
     figures = dict.fromkeys(used, 1.0) | {"t": result.tstat["d"]}
     if isinstance(result, spm.IVEffect):
         figures |= {"F": np.log(result.first_stage.f.iloc[0])}
-        figures |= {"weak": result.weak_iv_pvalue(1.0)}
+        figures |= {"weak": result.weak_iv_pvalue(0.9 * result.coef["d"])}
         figures |= {"J": result.hansen_j[0]} if result.hansen_j else {}
     return pd.Series(figures)
 
