@@ -253,3 +253,14 @@ def test_agrees_with_leaps(entry):
 def test_the_bic_winner_of_all_64_diabetes_columns():
     best = spm.best_subset("y ~ .", shared.data("diabetes64.csv.gz"), "bic", all_sizes=False)
     assert (best.size, round(best.rss[7]), best.optimal) == (7, 1_221_328, True)
+
+
+@pytest.mark.parametrize("search", [spm.best_subset, spm.stepwise])
+def test_a_short_search_among_many_columns_has_a_cp(search):
+    X, y = problem(n=300, p=140)
+    # One signal is left, so that the chosen size is not the largest searched.
+    y = y + 1.5 * X[:, 1] - X[:, 2]
+    coef = least_squares(X, y)
+    variance = np.sum((y - coef[0] - X @ coef[1:]) ** 2) / (300 - 141)
+    fit = search(X, y, criterion="ebic", max_size=2)
+    close(fit.scores().cp, fit.rss / variance - 300 + 2 * np.arange(1, 4))

@@ -162,6 +162,9 @@ class _Sizer:
             curve, in_folds = self._cross_validate(self.rule, search)
         rankings, variance = search(self.problem, 1)
         if math.isnan(self.criteria.variance):
+            # A short search among many columns never fits them all, but its table has a Cp.
+            if math.isnan(variance) and len(rankings) > 1 and self.problem.width <= 500:
+                variance = full_variance(self.task)
             self.criteria = replace(self.criteria, variance=variance)
         models = [ranking.models[0] for ranking in rankings]
         ranks, criteria = np.array([model.rank for model in models]), self.criteria
