@@ -10,22 +10,8 @@ import pyarrow as pa
 import pytest
 
 import sparsemetrics as spm
+from support.files import SAVED
 from support.selection import close, frame, problem, survey
-
-
-def through(write, read):
-    def convert(data):
-        file = io.BytesIO()
-        write(data, file)
-        file.seek(0)
-        return read(file)
-
-    return convert
-
-
-def to_excel(data, file):
-    data.to_excel(file, index=False)
-
 
 FORMS = {
     "nullable": lambda d: d.convert_dtypes(),
@@ -43,8 +29,7 @@ FORMS = {
     "polars lazy": lambda d: pl.from_pandas(d).lazy(),
     "arrow": pa.Table.from_pandas,
     "arrow dictionary": lambda d: pa.Table.from_pandas(d.astype({"region": "category"})),
-    "stata": through(lambda d, file: d.to_stata(file, write_index=False), pd.read_stata),
-    "excel": through(to_excel, pd.read_excel),
+    **SAVED,
 }
 
 

@@ -12,7 +12,7 @@ import pytest
 from scipy import sparse
 
 import sparsemetrics as spm
-from support.entries import Data, every_entry
+from support.entries import ENTRIES, Data, every_entry
 from support.selection import survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparsemetrics.SparsemetricsWarning")
@@ -162,8 +162,16 @@ def test_arrays(seed):
 
 @every_entry(lambda entry: "keep" not in entry.options)
 def test_arrays_at_every_entry_point(estimator):
-    rng, results = np.random.default_rng(0), 0
-    for _ in range(ROUNDS):
+    throw_arrays(estimator, 0, ROUNDS)
+
+
+def test_arrays_on_which_the_square_root_lasso_is_slow_to_settle():
+    throw_arrays(ENTRIES["lasso sqrt"], 3, 100)
+
+
+def throw_arrays(estimator, seed, rounds):
+    rng, results = np.random.default_rng(seed), 0
+    for _ in range(rounds):
         n, p = pick(rng, [3, 5, 12, 30, 30, 60]), pick(rng, [2, 5, 5, 14])
         X, Z = (np.column_stack([column(rng, n) for _ in range(width)]) for width in (p, 4))
         y, d = (

@@ -1,6 +1,5 @@
 """Every way to hold the same numbers gives the same result, and nothing passed is changed."""
 
-import io
 import pickle
 from dataclasses import replace
 from functools import partial
@@ -14,6 +13,7 @@ from scipy import sparse
 
 from sparsemetrics.data.block import LONG
 from support.entries import ENTRIES, Data, assert_alike, every_entry, findings
+from support.files import SAVED
 
 
 def read_only(values):
@@ -36,16 +36,6 @@ def scrambled(X):
 
 def named(X, prefix):
     return pd.DataFrame(X).add_prefix(prefix)
-
-
-def through(write, read):
-    def convert(frame):
-        file = io.BytesIO()
-        write(frame, file)
-        file.seek(0)
-        return read(file)
-
-    return convert
 
 
 ARRAYS = {
@@ -82,8 +72,7 @@ FRAMES = {
     "repeated index": lambda d: d.set_axis(np.arange(len(d)) % 7),
     "polars": pl.from_pandas,
     "polars mixed": lambda d: pl.from_pandas(d.astype({"x0": "f4", "x1": "i2"})),
-    "stata": through(lambda d, file: d.to_stata(file, write_index=False), pd.read_stata),
-    "excel": through(lambda d, file: d.to_excel(file, index=False), pd.read_excel),
+    **SAVED,
 }
 
 

@@ -74,10 +74,8 @@ class Model:
         terms = [*formula.outcomes, *formula.effects, *formula.endogenous]
         terms += [*formula.regressors, *formula.instruments]
         terms.append(run_of(self._reserved, candidate=False, implicit=False))
-        rows, policy = (
-            Rows(frame, self._weights),
-            choice("missing", self._reading.missing, POLICIES),
-        )
+        rows = Rows(frame, self._weights)
+        policy = choice("missing", self._reading.missing, POLICIES)
         gaps = frame.gaps(variables(terms, frame), self._reading.threads)
         required = {*variables([t for t in terms if not t.candidate], frame)} if gaps else ()
         for name in rows.settle(gaps, required, policy):

@@ -210,8 +210,8 @@ def _read(arguments: dict[str, Any], *, instrumented: bool) -> list[Sample]:
     if not isinstance(formula, str):
         on_arrays = "lasso_iv" if instrumented else "double_selection"
         raise TypeError(f"The first argument must be a formula. For arrays, use {on_arrays}().")
-    given = (arguments[name] for name in ("weights", "cluster", "missing"))
-    reading = Reading(*given)._replace(folds=folds, threads=thread_count(arguments["threads"]))
+    given = {name: arguments[name] for name in ("weights", "cluster", "missing")}
+    reading = Reading(**given, folds=folds, threads=thread_count(arguments["threads"]))
     model = Model(formula, arguments["data"], reading)
     targets = arguments.get("targets", ())
     for name in model.formula.repeated:

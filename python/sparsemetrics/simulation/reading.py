@@ -45,10 +45,8 @@ def read(result: Any, level: float) -> Reading:
             selected if result.rule else None,
         )
     if isinstance(result, LinearFit):
-        coef = np.zeros(len(result.layout.names))
-        coef[result.support] = result.values
         names = list(result.layout.names)
-        return Reading(names, coef.tolist(), selected=result.selected, candidates=True)
+        return Reading(names, result.slopes.tolist(), selected=result.selected, candidates=True)
     if isinstance(result, StabilityFit):
         names = list(result.layout.names)
         return Reading(names, [math.nan] * len(names), selected=result.selected, candidates=True)
