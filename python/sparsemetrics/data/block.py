@@ -196,7 +196,7 @@ class Apart(Block):
     @cached_property
     def values(self) -> Floats:
         if self.width == 1:
-            return np.require(self._parts[0], np.float64, "A")[:, None]
+            return _doubles(self._parts[0])[:, None]
         return self._copied(np.arange(self.width))
 
     def _copied(self, columns: Indices) -> Floats:
@@ -216,13 +216,19 @@ class Apart(Block):
         return self._parts
 
     def for_core(self) -> Any:
-        self._parts = [np.require(part, np.float64, ["C", "A"]) for part in self._parts]
+        self._parts = list(map(_doubles, self._parts))
         return self._parts
 
     def nonfinite(self, threads: int) -> list[int]:
         real = [j for j, part in enumerate(self._parts) if part.dtype.kind == "f"]
         found = _core.nonfinite(self.part(real).for_core(), threads) if real else []
         return [real[k] for k in found]
+
+
+def _doubles(column: NDArray[Any]) -> Floats:
+    """Contiguous and aligned."""
+    column = np.ascontiguousarray(column, np.float64)
+    return column if column.flags.aligned else column.copy()
 
 
 def as_list(value: Any) -> list[Any]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import decimal
-import itertools
 import numbers
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,45 +35,43 @@ class Frame:
         self._source = source = source_of(data)
         #: The names as the data have them, which need not be text.
         self.labels = source.labels
-        self.names = names = tuple(map(str, self.labels))
-        self._positions = dict(zip(names, range(len(names)), strict=True))
-        if len(self._positions) < len(names):
+        self.names = names = source.names
+        if source.has_repeats():
             repeated = [name for name, times in Counter(names).items() if times > 1]
             raise ValueError(
                 f"The data have duplicate column names: {listing(repeated)}. Rename them."
             )
+        self._index = _Index(names)
         #: The columns that are not of an ordinary numeric type. `block` reads all others.
-        self.irregular = {names[j] for j in source.irregular()}
+        self.irregular = set(source.irregular())
         self.length = source.length
         self.rows: Indices | None = None
         #: What stands in for missing values, by column: a number, or the name of a level.
         self.fills: dict[str, float | str] = {}
         self._factors: dict[str, Factor] = {}
         self._columns: dict[str, pd.Series[Any]] = {}
-        #: The whole columns that `gaps` has read, and the position of each among them.
-        self._held: tuple[Block, dict[str, int]] | None = None
+        #: The whole columns that `gaps` has read.
+        self._held: tuple[Block, _Index] | None = None
 
     def __contains__(self, name: object) -> bool:
-        return name in self._positions
+        return name in self._index.positions
 
     def __len__(self) -> int:
         return self.length if self.rows is None else len(self.rows)
 
     def require(self, names: Sequence[str]) -> None:
-        if names != self.names:
-            for name in itertools.filterfalse(self._positions.__contains__, names):
-                raise unknown_column(name, self.names)
+        if names and self._index.find(tuple(names)) is None:
+            raise unknown_column(next(name for name in names if name not in self), self.names)
 
     def gaps(self, names: Sequence[str], threads: int) -> dict[str, Mask]:
         """Where each of these distinct columns that has missing values has them, over all rows."""
         self.require(names)
         suspects = self.irregular.intersection(names) if self.irregular else set()
         if len(suspects) < len(names):
-            plain, positions = self.names, self._positions
+            plain = self.names
             if suspects or len(names) < len(plain):
-                plain = tuple(sorted(set(names) - suspects, key=positions.__getitem__))
-                positions = dict(zip(plain, range(len(plain)), strict=True))
-            self._held = self._whole(plain), positions
+                plain = tuple(sorted(set(names) - suspects, key=self._index.position))
+            self._held = self._whole(plain), _Index(plain)
             suspects.update(plain[j] for j in self._held[0].nonfinite(threads))
         if not suspects:
             return {}
@@ -87,10 +85,10 @@ class Frame:
 
     def _whole(self, names: tuple[str, ...]) -> Block:
         if self._held is not None:
-            held, positions = self._held
-            if (found := _find(names, held.names, positions)) is not None:
+            held, index = self._held
+            if (found := index.find(names)) is not None:
                 return held.part(found)
-        source, columns = self._source, _find(names, self.names, self._positions)
+        source, columns = self._source, self._index.find(names)
         if columns is None:
             self.require(names)
         assert columns is not None
@@ -113,12 +111,14 @@ class Frame:
         """The whole column."""
         if name not in self._columns:
             self.require([name])
-            self._columns[name] = self._source.series(self._positions[name])
+            self._columns[name] = self._source.series(self._index.position(name))
         return self._columns[name]
 
     def _whole_factor(self, name: str) -> Factor:
         if name not in self._factors:
-            self._factors[name] = Factor.of(name, self._series(name))
+            self.require([name])
+            read = self._source.series if name in self.irregular else self._source.array
+            self._factors[name] = Factor.of(name, read(self._index.position(name)))
         return self._factors[name]
 
     def _is_numeric(self, name: str) -> bool:
@@ -209,14 +209,26 @@ class Frame:
         return pd.Series(np.array([*factor.levels, None], dtype=object)[factor.codes])
 
 
-def _find(
-    names: tuple[str, ...], among: Sequence[str], positions: dict[str, int]
-) -> Sequence[int] | None:
-    """The positions of all the names, as a range if they follow one another."""
-    start = positions.get(names[0], 0)
-    if among[start : start + len(names)] == names:
-        return range(start, start + len(names))
-    try:
-        return list(map(positions.__getitem__, names))
-    except KeyError:
-        return None
+class _Index:
+    """Finds names. Making a table of them takes as long as many searches, so it comes late."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self._names, self._searches = names, 0
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return dict(zip(self._names, range(len(self._names)), strict=True))
+
+    def position(self, name: str) -> int:
+        self._searches += 1
+        return self._names.index(name) if self._searches < 8 else self.positions[name]
+
+    def find(self, names: tuple[str, ...]) -> Sequence[int] | None:
+        """The positions of all the names, as a range if they follow one another."""
+        try:
+            start = self.position(names[0])
+            if self._names[start : start + len(names)] == names:
+                return range(start, start + len(names))
+            return list(map(self.positions.__getitem__, names))
+        except (KeyError, ValueError):
+            return None

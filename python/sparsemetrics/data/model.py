@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from typing import Any, NamedTuple
 
 from .arrays import as_factor, as_vector, check_rows
-from .block import Block, Floats, stack
+from .block import Block, Floats, Mask, stack
 from .checks import choice
 from .encoder import Encoder, evaluate, groups, variables
 from .factor import Factor
@@ -69,14 +69,20 @@ class Model:
             ]
         )
 
-    def _settle_rows(self) -> Rows:
-        frame, formula = self.frame, self.formula
-        terms = [*formula.outcomes, *formula.effects, *formula.endogenous]
-        terms += [*formula.regressors, *formula.instruments]
-        terms.append(run_of(self._reserved, candidate=False, implicit=False))
+    def _all_terms(self) -> list[Term]:
+        formula, reserved = self.formula, run_of(self._reserved, candidate=False, implicit=False)
+        first = [*formula.outcomes, *formula.effects, *formula.endogenous]
+        return [*first, *formula.regressors, *formula.instruments, reserved]
+
+    def _gaps(self, terms: Iterable[Term]) -> dict[str, Mask]:
+        return self.frame.gaps(variables(terms, self.frame), self._reading.threads)
+
+    def _settle_rows(self, gaps: dict[str, Mask] | None = None) -> Rows:
+        """Looks for the `gaps`, unless they are given."""
+        frame, terms = self.frame, self._all_terms()
         rows = Rows(frame, self._weights)
         policy = choice("missing", self._reading.missing, POLICIES)
-        gaps = frame.gaps(variables(terms, frame), self._reading.threads)
+        gaps = self._gaps(terms) if gaps is None else gaps
         required = {*variables([t for t in terms if not t.candidate], frame)} if gaps else ()
         for name in rows.settle(gaps, required, policy):
             if not isinstance(frame.fills[name], str):
@@ -97,12 +103,15 @@ class Model:
         """All regressors as the candidates, and the terms among them to leave unpenalised."""
         if self.formula.endogenous:
             raise ValueError("This formula has instruments. Use iv() for it.")
-        rows, formula = self._settle_rows(), self.formula
+        # A gap in a numeric candidate can only be an error, and the fit will come upon it.
+        terms = singled_out(self._all_terms(), self.frame.irregular)
+        others = (term for term in terms if not (term.candidate and term.is_run))
+        hopeful = self._reading.missing == "error" and not self._gaps(others)
+        rows, formula = self._settle_rows({} if hopeful else None), self.formula
         encoder = self._encoder(formula.regressors, [])
         recipe = Recipe(encoder, formula.effects, self.frame.fills)
-        sample = self._sample(
-            rows, groups(formula.effects, self.frame), {"candidates": encoder}, recipe
-        )
+        effects, check = groups(formula.effects, self.frame), self._settle_rows if hopeful else None
+        sample = self._sample(rows, effects, {"candidates": encoder}, recipe, check)
         kept = [name for term in formula.regressors if not term.candidate for name in term.names]
         present = set(sample.candidates.sources) if kept else ()
         return sample, [name for name in kept if name in present]
@@ -111,8 +120,7 @@ class Model:
         """One sample for each run of outcomes that are missing in the same rows."""
 
         def gaps(term: Term) -> list[bytes]:
-            found = self.frame.gaps(variables([term], self.frame), self._reading.threads)
-            return [gap.tobytes() for gap in found.values()]
+            return [gap.tobytes() for gap in self._gaps([term]).values()]
 
         if len(self.formula.outcomes) == 1:
             return [self._for_effects()]
@@ -146,7 +154,12 @@ class Model:
         return Encoder(terms, self._intercept, spanned)
 
     def _sample(
-        self, rows: Rows, effects: tuple[Factor, ...], encoders: dict[str, Encoder], recipe: Recipe
+        self,
+        rows: Rows,
+        effects: tuple[Factor, ...],
+        encoders: dict[str, Encoder],
+        recipe: Recipe,
+        check_gaps: Callable[[], object] | None = None,
     ) -> Sample:
         frame, folds = self.frame, self._reading.folds
         blocks: dict[str, Any] = dict.fromkeys(ROLES, Block.empty(len(frame)))
@@ -164,6 +177,7 @@ class Model:
             folds=frame.factor(folds) if isinstance(folds, str) else split,
             recipe=recipe,
             notes=tuple(rows.notes),
+            check_gaps=check_gaps,
         )
 
     def _narrow(self, factor: Factor) -> Factor:

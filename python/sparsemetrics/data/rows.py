@@ -20,6 +20,7 @@ class Rows:
 
     def __init__(self, frame: Frame, weights: Floats | None) -> None:
         self.frame, self._weighted = frame, weights is not None
+        frame.rows = None
         self.weights = np.ones(frame.length) if weights is None else weights.copy()
         self.notes: list[str] = []
 

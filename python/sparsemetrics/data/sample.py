@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -71,6 +71,8 @@ class Sample:
     arguments: dict[str, str] = field(default_factory=dict)
     #: Where the rows stand in for `Moments`, how many rows of the data each accounts for.
     counts: Floats | None = None
+    #: Refuses missing values in the candidates, if a formula has not yet looked for them.
+    check_gaps: Callable[[], object] | None = None
 
     @property
     def nobs(self) -> int:
@@ -89,6 +91,8 @@ class Sample:
         )
 
     def require_finite(self) -> None:
+        if self.check_gaps is not None and self.candidates.nonfinite(1):
+            self.check_gaps()
         for role in ROLES:
             getattr(self, role).require_finite(self.arguments.get(role, "The formula"), self.rows)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ _NUMPY_NUMBERS = frozenset(type(np.dtype(code)) for code in "?efd" + np.typecode
 _POLARS_NUMBERS = frozenset(
     ["Float32", "Float64", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))]
 )
+_WIDE = 2000
 
 
 def is_frame(value: object) -> bool:
@@ -30,34 +31,54 @@ def pandas_index(value: object) -> pd.Index[Any] | None:
     return None
 
 
-def _irregular(dtypes: list[Any], is_ordinary: Callable[[type], bool]) -> list[int]:
-    odd = {kind for kind in set(map(type, dtypes)) if not is_ordinary(kind)}
-    return [j for j, dtype in enumerate(dtypes) if type(dtype) in odd] if odd else []
+def _others(items: Sequence[object], kinds: Set[type]) -> list[int]:
+    """The positions of the items that are of none of these types."""
+    if set(map(type, items)) <= kinds:
+        return []
+    return [j for j, item in enumerate(items) if type(item) not in kinds]
 
 
 class Pandas:
-    def __init__(self, data: pd.DataFrame) -> None:
-        self._data = data
-        self.labels: list[Any] = data.columns.tolist()
-        self.length = len(data.index)
+    """Numbers are read from the frame's blocks: its arrays of columns by rows.
 
-    def irregular(self) -> list[int]:
+    pandas offers no public way to them. A frame from a file has one for each column, and then
+    `to_numpy` takes longer than a fit. The requirement on pandas stops at its next major version.
+    """
+
+    def __init__(self, data: pd.DataFrame) -> None:
+        self._data, self.length = data, len(data.index)
+        self._manager: Any = data._mgr
+        self._blocks: list[Any] = [block.values for block in self._manager.blocks]
+        self.labels: list[Any] = data.columns.tolist()
+        self.names = tuple(map(str, self.labels))
+
+    def has_repeats(self) -> bool:
+        return len(set(self.names)) < len(self.names)
+
+    def irregular(self) -> list[str]:
         """The columns that are not of an ordinary numeric type."""
-        return _irregular(self._data.dtypes.tolist(), _NUMPY_NUMBERS.__contains__)
+        blocks = self._manager.blocks
+        odd = _others([values.dtype for values in self._blocks], _NUMPY_NUMBERS)
+        return [self.names[j] for k in odd for j in blocks[k].mgr_locs.as_array.tolist()]
 
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
         """Ordinary numbers, without a copy if the frame holds them together."""
-        part = self._data
-        if columns != range(len(self.labels)):
-            consecutive = isinstance(columns, range)
-            part = part.iloc[
-                :, slice(columns[0], columns[-1] + 1) if consecutive else list(columns)
-            ]
-        return part.to_numpy(np.float64)
+        picks = slice(columns.start, columns.stop) if isinstance(columns, range) else columns
+        homes, places = self._manager.blknos[picks], self._manager.blklocs[picks]
+        # A run of columns ends where the next is not its neighbour in one block.
+        last = np.ones(len(homes), dtype=bool)
+        last[:-1] = (homes[1:] != homes[:-1]) | (places[1:] != places[:-1] + 1)
+        runs = [self._blocks[home] for home in homes[last].tolist()]
+        if sum(map(len, runs)) > len(homes):
+            sizes, ends = np.diff(last.nonzero()[0], prepend=-1), places[last] + 1
+            spans = map(slice, (ends - sizes).tolist(), ends.tolist())
+            runs = [block[span] for block, span in zip(runs, spans, strict=True)]
+        return (runs[0] if len(runs) == 1 else np.concatenate(runs, dtype=np.float64)).T
 
     def array(self, column: int) -> NDArray[Any]:
         """Ordinary numbers, with NaN for those that are missing."""
-        return np.asarray(self.series(column).array)
+        home, place = self._manager.blknos[column], self._manager.blklocs[column]
+        return self._blocks[home][place]  # type: ignore[no-any-return]
 
     def series(self, column: int) -> pd.Series[Any]:
         return self._data[self.labels[column]]  # type: ignore[no-any-return]
@@ -67,10 +88,19 @@ class Polars:
     def __init__(self, data: Any) -> None:
         self._data = data
         self.labels: list[Any] = data.columns
+        self.names: tuple[str, ...] = tuple(self.labels)
         self.length: int = data.height
 
-    def irregular(self) -> list[int]:
-        return _irregular(self._data.dtypes, lambda kind: kind.__name__ in _POLARS_NUMBERS)
+    def has_repeats(self) -> bool:
+        return False
+
+    def irregular(self) -> list[str]:
+        data = self._data
+        if len(self.names) > _WIDE and self.length:
+            # A row rules most columns out, in a fraction of the time that listing their types takes.
+            data = data[:, _others(data.row(0), {float, int})]
+        kinds = zip(data.columns, map(type, data.dtypes), strict=True)
+        return [name for name, kind in kinds if kind.__name__ not in _POLARS_NUMBERS]
 
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
         whole = columns == range(len(self.labels))
