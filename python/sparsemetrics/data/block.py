@@ -84,8 +84,9 @@ class Block:
         return Block(self._copied(index), [self.names[j] for j in picks], terms)
 
     def _copied(self, columns: Indices) -> Any:
-        by_rows = not self.is_sparse and self.values.flags.c_contiguous
-        return self.values.take(columns, 1) if by_rows else self.values[:, columns]
+        if self.is_sparse:
+            return self.values[:, columns]
+        return _core.gather(self.values, np.arange(self.width)[columns].tolist())
 
     def part(self, columns: Sequence[int]) -> Block:
         """The given columns, which are not copied if that can be helped."""

@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyReadonlyArray2};
 use pyo3::prelude::*;
 use sparsemetrics_core::design::{Projection, Standardized, Whitened};
-use sparsemetrics_core::linalg::{self, Cholesky};
+use sparsemetrics_core::linalg::{self, Cholesky, Matrix};
 use sparsemetrics_core::{Result, sandwich};
 
 use crate::convert::{Data, FixedEffects, Grouping, SparseArrays, Storage, Vector, to_numpy};
@@ -138,6 +138,19 @@ pub fn combine<'py>(
     let (x, coef) = (x.design()?, coef.as_array().insert_axis(ndarray::Axis(1)));
     let combined = compute(py, threads, 4.0 * x.entries() as f64, || Ok(x.combine(coef)))?;
     Ok(combined.into_vec().into_pyarray(py))
+}
+
+/// A column-major copy of some columns.
+#[pyfunction]
+pub fn gather<'py>(
+    py: Python<'py>,
+    x: Storage,
+    columns: Vec<usize>,
+) -> PyResult<impl IntoPyObject<'py> + use<'py>> {
+    let x = x.design()?;
+    let mut out = Matrix::zeros(x.rows(), columns.len());
+    py.detach(|| x.gather(&columns, out.as_mut_slice()));
+    Ok(to_numpy(py, out))
 }
 
 /// The columns that hold NaN or infinity.

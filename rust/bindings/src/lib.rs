@@ -20,8 +20,8 @@ static ALLOCATOR: sparsemetrics_core::linalg::HugePages = sparsemetrics_core::li
 mod _core {
     #[pymodule_export]
     use crate::algebra::{
-        combine, effect_coefficients, factor_gram, meat, nonfinite, orthonormalize, product,
-        score_moments, whiten,
+        combine, effect_coefficients, factor_gram, gather, meat, nonfinite, orthonormalize,
+        product, score_moments, whiten,
     };
     #[pymodule_export]
     use crate::convert::FixedEffects;
@@ -35,6 +35,13 @@ mod _core {
         stability::half_samples,
         subsets::{best_model, best_subsets, stepwise},
     };
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        #[cfg(target_os = "linux")]
+        sparsemetrics_core::linalg::reuse_freed_memory();
+        Ok(())
+    }
 
     #[pymodule_export]
     const MAX_MATRIX_BYTES: f64 = sparsemetrics_core::MAX_MATRIX_BYTES;

@@ -9,8 +9,7 @@ use sparsemetrics_core::design::{Design, Standardized};
 use sparsemetrics_core::linalg::Matrix;
 use sparsemetrics_core::loss::Family;
 use sparsemetrics_core::path::{ElasticNet, Grid};
-use sparsemetrics_core::plugin::{Errors, Plugin, Simulation};
-use sparsemetrics_core::{Result, runtime};
+use sparsemetrics_core::plugin::{Errors, Plugin, PluginFit, Simulation};
 
 use crate::convert::{Codes, Data, Grouping, Vector, slices, to_numpy};
 use crate::fits::Fits;
@@ -237,14 +236,13 @@ pub fn plugin(
     compute(py, threads, outcomes.len() as f64 * objective.work(&x, levels), || {
         let projection = sample.projection(net.intercept).with_controls(controls);
         let design = Arc::new(Standardized::new(&x, projection)?);
-        let fit = |y| {
-            let fit = plugin.fit(Arc::clone(&design), y)?;
-            Ok((
+        let report = |fit: PluginFit| {
+            (
                 Fits::new(fit.path, &design.scaling, fit.twins, fit.null_deviance),
                 fit.fits,
                 fit.settled,
-            ))
+            )
         };
-        runtime::map(outcomes, fit).into_iter().collect::<Result<_>>()
+        Ok(plugin.fit(Arc::clone(&design), &outcomes)?.into_iter().map(report).collect())
     })
 }

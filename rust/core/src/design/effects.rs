@@ -14,7 +14,8 @@ const MAX_ITERATIONS: usize = 200_000;
 /// Which level of each factor every row has. Levels are numbered through all factors in turn.
 pub struct FixedEffects {
     cell_of_row: Vec<u32>,
-    /// For each factor, the level of each cell. The first factor has the most levels.
+    /// For each factor, the level of each cell. The first factor has the most levels, and the cells
+    /// are in their order.
     level_of_cell: Vec<Vec<u32>>,
     /// The levels of the first factor, which need not be numbered first.
     primary: std::ops::Range<usize>,
@@ -26,24 +27,15 @@ impl FixedEffects {
     pub fn new(codes: &[&[u32]]) -> Self {
         let count = |codes: &[u32]| codes.iter().max().map_or(0, |&top| top as usize + 1);
         let counts: Vec<usize> = codes.iter().map(|codes| count(codes)).collect();
-        let rows = codes[0].len();
-        let (mut cell_of_row, mut cells) = (codes[0].to_vec(), counts[0]);
-        for (codes, &levels) in codes.iter().zip(&counts).skip(1) {
-            if cells * levels > 4 * rows {
-                // So many combinations would hardly merge any rows.
-                (cell_of_row, cells) = ((0..rows as u32).collect(), rows);
+        let first = (0..codes.len()).rev().max_by_key(|&k| counts[k]).expect("there is a factor");
+        let (mut cell_of_row, mut cells) = (codes[first].to_vec(), counts[first]);
+        for k in (0..codes.len()).filter(|&k| k != first) {
+            // So many combinations would hardly merge any rows.
+            if cells * counts[k] > 4 * cell_of_row.len() {
+                cells = separate(&mut cell_of_row, cells);
                 break;
             }
-            let mut numbers = vec![u32::MAX; cells * levels];
-            cells = 0;
-            for (cell, &code) in cell_of_row.iter_mut().zip(*codes) {
-                let number = &mut numbers[*cell as usize * levels + code as usize];
-                if *number == u32::MAX {
-                    *number = cells as u32;
-                    cells += 1;
-                }
-                *cell = *number;
-            }
+            cells = subdivide(&mut cell_of_row, cells, codes[k], counts[k]);
         }
         let (mut level_of_cell, mut levels, mut primary) = (Vec::new(), 0, 0..0);
         for (codes, &count) in codes.iter().zip(&counts) {
@@ -115,19 +107,41 @@ impl FixedEffects {
         sums
     }
 
-    /// Adds a value for each cell to its levels of the given factors.
-    fn scatter(factors: &[Vec<u32>], per_cell: &[f64], per_level: &mut [f64]) {
-        for level in factors {
-            level.iter().zip(per_cell).for_each(|(&l, x)| per_level[l as usize] += x);
+    fn level_sums(&self, cell_sums: &[f64]) -> Vec<f64> {
+        let mut sums = vec![0.0; self.levels];
+        for levels in &self.level_of_cell {
+            levels.iter().zip(cell_sums).for_each(|(&level, x)| sums[level as usize] += x);
         }
+        sums
     }
+}
 
-    /// Adds `sign` times the values of its levels of the given factors to each cell.
-    fn collect(factors: &[Vec<u32>], sign: f64, per_level: &[f64], per_cell: &mut [f64]) {
-        for level in factors {
-            level.iter().zip(&mut *per_cell).for_each(|(&l, x)| *x += sign * per_level[l as usize]);
-        }
+/// Splits each of `cells` cells by a factor of `levels` levels, keeping their order. Returns how
+/// many there now are.
+fn subdivide(cell_of_row: &mut [u32], cells: usize, codes: &[u32], levels: usize) -> usize {
+    let slot = |cell: u32, code: u32| cell as usize * levels + code as usize;
+    let mut numbers = vec![0; cells * levels];
+    cell_of_row.iter().zip(codes).for_each(|(&cell, &code)| numbers[slot(cell, code)] = 1);
+    let count = accumulate(&mut numbers);
+    cell_of_row.iter_mut().zip(codes).for_each(|(cell, &code)| *cell = numbers[slot(*cell, code)]);
+    count
+}
+
+/// As [`subdivide`], into a cell for each row.
+fn separate(cell_of_row: &mut [u32], cells: usize) -> usize {
+    let mut next = vec![0; cells];
+    cell_of_row.iter().for_each(|&cell| next[cell as usize] += 1);
+    let count = accumulate(&mut next);
+    for cell in cell_of_row {
+        let number = &mut next[*cell as usize];
+        (*cell, *number) = (*number, *number + 1);
     }
+    count
+}
+
+/// Replaces each count by the sum of those before it, and returns the total.
+fn accumulate(counts: &mut [u32]) -> usize {
+    counts.iter_mut().fold(0, |total, count| total + std::mem::replace(count, total)) as usize
 }
 
 /// Fixed effects under one set of weights.
@@ -141,8 +155,7 @@ pub(super) struct Absorber<'a> {
 impl<'a> Absorber<'a> {
     pub fn new(effects: &'a FixedEffects, weights: &[f64]) -> Self {
         let cell_weight = effects.cell_sums(weights.iter().copied());
-        let mut weight = vec![0.0; effects.levels];
-        FixedEffects::scatter(&effects.level_of_cell, &cell_weight, &mut weight);
+        let weight = effects.level_sums(&cell_weight);
         let inverse_weight =
             weight.iter().map(|&w| if w > 0.0 { w.recip() } else { 0.0 }).collect();
         Self { effects, cell_weight, inverse_weight }
@@ -157,8 +170,7 @@ impl<'a> Absorber<'a> {
     pub fn absorb(&self, x: &mut [f64], weights: &[f64]) -> Result<Vec<f64>> {
         let effects = self.effects;
         let cell_sums = effects.cell_sums(x.iter().zip(weights).map(|(x, w)| x * w));
-        let mut sums = vec![0.0; effects.levels];
-        FixedEffects::scatter(&effects.level_of_cell, &cell_sums, &mut sums);
+        let mut sums = effects.level_sums(&cell_sums);
         self.solve(&mut sums, crate::linalg::weighted_sums(x, 0.0, weights).1)?;
         self.subtract(&sums, x);
         Ok(sums)
@@ -166,7 +178,12 @@ impl<'a> Absorber<'a> {
 
     pub fn subtract(&self, coefficients: &[f64], x: &mut [f64]) {
         let mut fitted = vec![0.0; self.effects.cells()];
-        FixedEffects::collect(&self.effects.level_of_cell, 1.0, coefficients, &mut fitted);
+        for levels in &self.effects.level_of_cell {
+            fitted
+                .iter_mut()
+                .zip(levels)
+                .for_each(|(x, &level)| *x += coefficients[level as usize]);
+        }
         x.iter_mut()
             .zip(&self.effects.cell_of_row)
             .for_each(|(x, &cell)| *x -= fitted[cell as usize]);
@@ -184,12 +201,14 @@ impl<'a> Absorber<'a> {
         if others.is_empty() {
             return Ok(());
         }
-        let mut per_cell = vec![0.0; self.effects.cells()];
-        FixedEffects::collect(first, -1.0, sums, &mut per_cell);
-        self.weigh(&mut per_cell);
         let mut residual = sums.to_vec();
         residual[primary.clone()].fill(0.0);
-        FixedEffects::scatter(others, &per_cell, &mut residual);
+        let cells = first[0].iter().zip(&self.cell_weight).enumerate();
+        for levels in others {
+            cells
+                .clone()
+                .for_each(|(c, (&l, w))| residual[levels[c] as usize] -= w * sums[l as usize]);
+        }
 
         // From here `sums` is the solution, which starts at the means of the first factor.
         sums[..primary.start].fill(0.0);
@@ -199,13 +218,13 @@ impl<'a> Absorber<'a> {
         for _ in 0..MAX_ITERATIONS {
             runtime::checkpoint();
             let scaled = || residual.iter().zip(&self.inverse_weight).map(|(r, w)| r * w);
-            let size: f64 = scaled().zip(&residual).map(|(z, r)| z * r).sum();
+            let size = crate::linalg::weighted_sums(&residual, 0.0, &self.inverse_weight).1;
             if size.is_nan() || size <= TOLERANCE * TOLERANCE * square {
                 return Ok(());
             }
             direction.iter_mut().zip(scaled()).for_each(|(d, z)| *d = z + size / previous * *d);
             previous = size;
-            let unprojected = self.apply(&mut direction, &mut per_cell, &mut image);
+            let unprojected = self.apply(&mut direction, &mut image);
             let curvature = dot(&direction, &image);
             // Only rounding error is left once the direction lies among the redundant levels.
             if curvature <= 1e-14 * unprojected {
@@ -219,25 +238,36 @@ impl<'a> Absorber<'a> {
 
     /// Sets the first factor's part of `direction` to its best response to the other parts, and
     /// `image` to the normal equations' matrix times it. Returns a measure of its size.
-    fn apply(&self, direction: &mut [f64], per_cell: &mut [f64], image: &mut [f64]) -> f64 {
-        let primary = self.effects.primary.clone();
-        let (first, others) = self.effects.level_of_cell.split_at(1);
-        per_cell.fill(0.0);
-        FixedEffects::collect(others, 1.0, direction, per_cell);
-        direction[primary.clone()].fill(0.0);
-        for ((&level, x), w) in first[0].iter().zip(&*per_cell).zip(&self.cell_weight) {
-            direction[level as usize] -= x * w;
-        }
-        primary.for_each(|level| direction[level] *= self.inverse_weight[level]);
-        FixedEffects::collect(first, 1.0, direction, per_cell);
-        self.weigh(per_cell);
+    fn apply(&self, direction: &mut [f64], image: &mut [f64]) -> f64 {
+        let [first, second, more @ ..] = &self.effects.level_of_cell[..] else { unreachable!() };
+        let (second, weights) = (&second[..first.len()], &self.cell_weight[..first.len()]);
+        let value = |direction: &[f64], cell: usize| {
+            let term = |levels: &[u32]| direction[levels[cell] as usize];
+            more.iter().fold(term(second), |sum, levels| sum + term(levels))
+        };
         image.fill(0.0);
-        FixedEffects::scatter(others, per_cell, image);
-        let weighted = direction.iter().zip(&self.inverse_weight).filter(|(_, w)| **w > 0.0);
-        weighted.map(|(d, w)| d * d / w).sum()
-    }
-
-    fn weigh(&self, per_cell: &mut [f64]) {
-        per_cell.iter_mut().zip(&self.cell_weight).for_each(|(x, w)| *x *= w);
+        let (mut start, mut size) = (0, 0.0);
+        while let Some(&level) = first.get(start) {
+            let (mut end, mut sum) = (start, 0.0);
+            while first.get(end) == Some(&level) {
+                sum += weights[end] * value(direction, end);
+                end += 1;
+            }
+            let mean = sum * self.inverse_weight[level as usize];
+            direction[level as usize] = -mean;
+            for cell in start..end {
+                let own = value(direction, cell);
+                let left = weights[cell] * (own - mean);
+                image[second[cell] as usize] += left;
+                more.iter().for_each(|levels| image[levels[cell] as usize] += left);
+            }
+            (start, size) = (end, size + sum * mean);
+        }
+        let primary = &self.effects.primary;
+        let others = (0..primary.start).chain(primary.end..direction.len());
+        let weighted = others.filter(|&level| self.inverse_weight[level] > 0.0);
+        size + weighted
+            .map(|level| direction[level].powi(2) / self.inverse_weight[level])
+            .sum::<f64>()
     }
 }

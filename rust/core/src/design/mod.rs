@@ -16,7 +16,7 @@ use ndarray::ArrayView2;
 pub use dense::Dense;
 pub use effects::FixedEffects;
 pub use moments::Moments;
-pub use pack::Pack;
+pub use pack::{Pack, Trip};
 pub use picked::Picked;
 pub use projection::Projection;
 pub use sketch::Sketch;
@@ -118,7 +118,7 @@ impl Design<'_> {
     }
 
     /// Writes the columns `cols`, made dense, one after another into `out`.
-    fn gather(&self, cols: &[usize], out: &mut [f64]) {
+    pub fn gather(&self, cols: &[usize], out: &mut [f64]) {
         match self {
             Self::Dense(x) => x.gather(cols, out),
             Self::Sparse(x) => {

@@ -13,6 +13,9 @@ use super::{Design, Standardized};
 use crate::linalg::{self, Matrix, simd};
 use crate::{Result, runtime};
 
+/// A vector over the rows, its products with columns, and a sum over the rows.
+pub type Trip = (Vec<f64>, Vec<f64>, f64);
+
 pub struct Pack<'a> {
     pub design: Arc<Standardized<'a>>,
     members: Vec<usize>,
@@ -114,25 +117,13 @@ impl<'a> Pack<'a> {
         }
     }
 
-    /// Computes `U B`, lets `turn(k, first, index)` rewrite the rows from `first` on of its `k`th
-    /// column, and returns the results `V`, then `U'V`, then the sum of what `turn` gave for each.
+    /// Computes `U B`, lets `turn(k, index)` rewrite its `k`th column, and returns the results `V`,
+    /// then `U'V`, then what `turn` gave for each.
     pub fn round_trip(
         &self,
         b: &Matrix,
-        turn: impl Fn(usize, usize, &mut [f64]) -> f64 + Sync,
+        turn: impl Fn(usize, &mut [f64]) -> f64,
     ) -> Result<(Matrix, Matrix, Vec<f64>)> {
-        let count = self.members.len();
-        if b.cols() == 1 && !self.design.is_implicit() {
-            let ((used, values), all) =
-                (linalg::nonzero(b.as_slice()), (0..count).collect::<Vec<_>>());
-            let (v, scores, sum) =
-                self.single_trip(&used, &values, &all, |first, index| turn(0, first, index));
-            return Ok((
-                Matrix::from_vec(v.len(), 1, v),
-                Matrix::from_vec(count, 1, scores),
-                vec![sum],
-            ));
-        }
         let mut v = match self.design.is_dense() {
             true => linalg::product(self.dense.view(), b.view()),
             false => sparse::combine(self.design.rows(), |k| self.column(k), b.view()),
@@ -140,33 +131,40 @@ impl<'a> Pack<'a> {
         if self.design.is_implicit() {
             self.design.projection.remove_all(&mut v)?;
         }
-        let sums = v.columns_mut().enumerate().map(|(k, index)| turn(k, 0, index)).collect();
+        let sums = v.columns_mut().enumerate().map(|(k, index)| turn(k, index)).collect();
         let scores = self.scores(&v);
         Ok((v, scores, sums))
     }
 
-    /// [`Self::round_trip`] for one vector with `values` at `used`, back to the columns `wanted`,
-    /// and without any implicit projection.
+    /// [`Self::single_trip`] from and to all columns.
+    pub fn whole_trip(&self, b: &[f64], turn: impl Fn(usize, &mut [f64]) -> f64 + Sync) -> Trip {
+        let (used, values) = linalg::nonzero(b);
+        self.single_trip(&used, &values, (b.len(), |k| k), turn)
+    }
+
+    /// [`Self::round_trip`] for one vector with `values` at `used`, back to the `count` columns that
+    /// `wanted` gives, and without any implicit projection. `turn(first, index)` gets the rows from
+    /// `first` on, and what it gives is summed.
     pub fn single_trip(
         &self,
         used: &[usize],
         values: &[f64],
-        wanted: &[usize],
+        (count, wanted): (usize, impl Fn(usize) -> usize + Sync),
         turn: impl Fn(usize, &mut [f64]) -> f64 + Sync,
-    ) -> (Vec<f64>, Vec<f64>, f64) {
-        let (rows, count) = (self.design.rows(), wanted.len());
+    ) -> Trip {
+        let rows = self.design.rows();
         if !self.design.is_dense() {
             let mut v = sparse::combine_one(rows, values, |m| self.column(used[m]));
             let sum = by_slabs(&mut v, 16, &turn).into_iter().sum();
             let v = Matrix::from_vec(rows, 1, v);
-            let scores = sparse::scores(count, |m| self.column(wanted[m]), &v);
+            let scores = sparse::scores(count, |m| self.column(wanted(m)), &v);
             return (v.into_vec(), scores.into_vec(), sum);
         }
         // One vector is bound by memory, so each block of rows makes both trips while in cache.
         let height = (32_768 / count.max(1)).clamp(320, 2048).next_multiple_of(8);
         let mut v = vec![0.0; rows];
         let parts = by_slabs(&mut v, 4 * (count + 16), |start, slab| {
-            let (mut scores, mut part, mut sum) = (vec![0.0; count], vec![0.0; count], 0.0);
+            let (mut scores, mut part, mut sum) = (Vec::new(), Vec::new(), 0.0);
             for (index, first) in slab.chunks_mut(height).zip((start..).step_by(height)) {
                 linalg::add_columns(
                     used.len(),
@@ -174,14 +172,19 @@ impl<'a> Pack<'a> {
                     index,
                 );
                 sum += turn(first, index);
-                linalg::dot_columns(|m| &self.dense.col(wanted[m])[first..], index, &mut part);
-                linalg::axpy(1.0, &part, &mut scores);
+                let out = if first == start { &mut scores } else { &mut part };
+                out.resize(count, 0.0);
+                linalg::dot_columns(|m| &self.dense.col(wanted(m))[first..], index, out);
+                linalg::axpy(1.0, &part, &mut scores[..part.len()]);
             }
             (scores, sum)
         });
-        let mut scores = vec![0.0; count];
-        parts.iter().for_each(|(part, _)| linalg::axpy(1.0, part, &mut scores));
-        (v, scores, parts.iter().map(|(_, sum)| sum).sum())
+        let add = |(mut scores, sum): (Vec<f64>, f64), (part, more): (Vec<f64>, f64)| {
+            linalg::axpy(1.0, &part, &mut scores);
+            (scores, sum + more)
+        };
+        let (scores, sum) = parts.into_iter().reduce(add).expect("there are rows");
+        (v, scores, sum)
     }
 
     /// `U'V`

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::sparse::{Column, Sparse};
 use super::{Dense, Design, Projection};
-use crate::linalg::{Matrix, scale, simd, sum, weighted_sums};
+use crate::linalg::{Matrix, fourth_moment, gram, scale, simd, sum, take_roots, weighted_sums};
 use crate::{Error, Result, runtime};
 
 /// A mean more standard deviations than this from zero would cost digits in a product.
@@ -207,8 +207,8 @@ impl<'a> Standardized<'a> {
 
     /// Consecutive rows made dense, each times the root of its weight. Not if [`Self::is_implicit`].
     pub fn rooted_rows(&self, rows: Range<usize>) -> Matrix {
-        let roots: Vec<f64> =
-            self.projection.weights()[rows.clone()].iter().map(|w| w.sqrt()).collect();
+        let mut roots = self.projection.weights()[rows.clone()].to_vec();
+        take_roots(&mut roots);
         let mut out = Matrix::zeros(rows.len(), self.cols());
         match &self.stored {
             Design::Dense(x) => {
@@ -233,6 +233,32 @@ impl<'a> Standardized<'a> {
             );
         }
         out
+    }
+
+    /// The weighted products of dense columns with each other.
+    pub fn gram(&self) -> Matrix {
+        gram((self.rows(), self.cols()), false, |start, mut panel| {
+            let rows = self.rooted_rows(start..start + panel.nrows());
+            panel.assign(&rows.view());
+        })
+    }
+
+    /// For each dense column, the sum of the fourth powers of its [`Self::rooted_rows`].
+    pub fn fourth_moments(&self) -> Vec<f64> {
+        let (rows, cols) = (self.rows(), self.cols());
+        let height = (32_768 / cols.max(1)).clamp(64, 2048);
+        let ones = vec![1.0; height];
+        let parts = runtime::map(runtime::split(rows, 24.0 * (rows * cols) as f64), |slab| {
+            let mut sums = vec![0.0; cols];
+            for block in runtime::blocks(slab, height).map(|rows| self.rooted_rows(rows)) {
+                let add = |(j, sum): (usize, &mut f64)| {
+                    *sum += fourth_moment(block.col(j), &ones[..block.rows()]);
+                };
+                sums.iter_mut().enumerate().for_each(add);
+            }
+            sums
+        });
+        (0..cols).map(|j| parts.iter().map(|part| part[j]).sum()).collect()
     }
 
     /// The weighted products of the columns with any vectors `v`.

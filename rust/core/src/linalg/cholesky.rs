@@ -95,37 +95,50 @@ impl Cholesky {
         for block in runtime::blocks(self.len()..self.len() + count, BLOCK) {
             runtime::checkpoint();
             let (old, width) = (block.start, block.len());
-            let mut border = Matrix::from_fn(old, width, |i, k| entry(i, old + k));
-            let lower_entry = |i, k| if i >= k { entry(old + k, old + i) } else { 0.0 };
-            let mut corner = Matrix::from_fn(width, width, lower_entry);
-            if width <= 2 || old * width < 256 {
-                for k in 0..width {
-                    self.forward(border.col_mut(k));
-                    for i in 0..=k {
-                        corner[(k, i)] -= super::dot(border.col(i), border.col(k));
-                    }
-                }
-            } else {
-                solve_lower(self.lower.view(), border.view_mut());
-                add_product(corner.view_mut(), -1.0, border.view().t(), border.view());
-            }
             self.lower.resize(block.end);
-            self.lower.view_mut().slice_mut(s![old.., ..old]).assign(&border.view().t());
+            for j in block.clone() {
+                let column = &mut self.lower.col_mut(j)[j..];
+                column.iter_mut().zip(j..).for_each(|(to, i)| *to = entry(j, i));
+            }
+            if old > 0 {
+                self.border(old, Matrix::from_fn(old, width, |i, k| entry(i, old + k)));
+            }
             for (k, j) in block.enumerate() {
-                let column = &mut corner.col_mut(k)[k..];
-                let earlier = |i: usize| &self.lower.col(old + i)[j..];
-                super::add_columns(k, |i| (-earlier(i)[0], earlier(i)), column);
+                let (earlier, column) = self.lower.split_mut(j);
+                let (earlier, column) = (|i: usize| &earlier(old + i)[j..], &mut column[j..]);
                 let floor = (Self::PIVOT_FLOOR * entry(j, j)).max(f64::MIN_POSITIVE);
+                super::add_columns(k, |i| (-earlier(i)[0], earlier(i)), column);
                 if column[0].is_nan() || column[0] < floor {
                     // All that is left of it is rounding error, which dividing would blow up.
                     column.fill(0.0);
                     column[0] = floor;
                 }
                 let inverse = column[0].sqrt().recip();
-                for (to, from) in self.lower.col_mut(j)[j..].iter_mut().zip(column) {
-                    *to = *from * inverse;
+                column.iter_mut().for_each(|x| *x *= inverse);
+            }
+        }
+    }
+
+    /// Fills the rows from `old` on of the first `old` columns, given the entries of `G` there as
+    /// `border`, and takes what those columns explain from the corner beside them.
+    fn border(&mut self, old: usize, mut border: Matrix) {
+        let width = border.cols();
+        if width <= 2 || old * width < 256 {
+            for k in 0..width {
+                self.forward(border.col_mut(k));
+                for i in 0..=k {
+                    self.lower.col_mut(old + i)[old + k] -=
+                        super::dot(border.col(i), border.col(k));
                 }
             }
+        } else {
+            solve_lower(self.lower.view().slice(s![..old, ..old]), border.view_mut());
+            let corner = self.lower.view_mut().slice_move(s![old.., old..]);
+            add_product(corner, -1.0, border.view().t(), border.view());
+        }
+        for j in 0..old {
+            let row = self.lower.col_mut(j)[old..].iter_mut().enumerate();
+            row.for_each(|(k, to)| *to = border[(j, k)]);
         }
     }
 
@@ -157,7 +170,7 @@ impl Cholesky {
         self.backward(x);
     }
 
-    /// Overwrites `x` with `L⁻¹ x`.
+    /// Overwrites `x` with `L⁻¹ x`, for the leading block of `L` that matches its length.
     pub fn forward(&self, x: &mut [f64]) {
         let body = x.len() - x.len() % 4;
         simd!({

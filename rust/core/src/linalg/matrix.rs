@@ -205,6 +205,15 @@ impl Square {
         &mut self.room.col_mut(j)[..self.len]
     }
 
+    /// The columns before `j`, and column `j`.
+    #[inline(always)]
+    pub fn split_mut<'a>(&'a mut self, j: usize) -> (impl Fn(usize) -> &'a [f64], &'a mut [f64]) {
+        let (stride, len) = (self.room.rows, self.len);
+        let (before, rest) = self.room.data.split_at_mut(j * stride);
+        let before = &*before;
+        (move |k: usize| &before[k * stride..][..len], &mut rest[..len])
+    }
+
     /// Columns `j` and `j + 1`.
     #[inline(always)]
     pub fn neighbours_mut(&mut self, j: usize) -> (&mut [f64], &mut [f64]) {

@@ -21,7 +21,7 @@ pub use kernels::{
 pub use lines::{across_lines, along_lines};
 pub use matrix::{Matrix, Square, slabs};
 #[cfg(target_os = "linux")]
-pub use pages::HugePages;
+pub use pages::{HugePages, reuse_freed_memory};
 pub use product::{add_gram, add_product, gram, gram_of, narrow_product, product, symmetric_eigen};
 pub use qr::{Qr, orthonormalize, triangle};
 pub use special::{exp_negative, ln_one_plus};

@@ -1,7 +1,13 @@
-//! Large buffers on huge pages, as NumPy has them. Faulting fresh memory in small pages would take
-//! longer than most of the passes that use it.
+//! Keeps page faults few. Faulting fresh memory in small pages would take longer than most of the
+//! passes that use it, so large buffers lie on huge pages, as NumPy has them, and others are reused.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+
+/// Has glibc keep freed buffers of up to 30 MB for the next fit, as it does in any program that has
+/// once freed one of that size. See the dynamic threshold in mallopt(3). No page is touched.
+pub fn reuse_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(30 << 20)));
+}
 
 /// The system's allocator, with advice to Linux about large blocks.
 pub struct HugePages;

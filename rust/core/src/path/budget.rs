@@ -26,18 +26,23 @@ impl Fitter<'_> {
             low = self.slack(0.5 * high.0, budget)?;
         }
         // The Illinois rule: false position, halving the weight of an end that stays twice.
-        let (mut stale, mut latest) = ((high.0, high.1), low);
+        let (mut stale, mut weight, mut latest) = (high, 1.0, low);
         for _ in 0..200 {
-            if latest.1.abs() <= 1e-11 || (latest.0 - stale.0).abs() <= 1e-10 * latest.0 {
+            if latest.1.abs() <= 1e-11 {
                 return Ok((latest.0, latest.2));
             }
-            let next = self
-                .slack(latest.0 - latest.1 * (latest.0 - stale.0) / (latest.1 - stale.1), budget)?;
-            stale = if next.1 * latest.1 < 0.0 {
-                (latest.0, latest.1)
+            // Penalties this close share their fits, to the solver's tolerance, and so does a blend.
+            if (latest.0 - stale.0).abs() <= 1e-10 * latest.0 {
+                let share = latest.1 / (latest.1 - stale.1);
+                return Ok((latest.0, blend(&latest.2, &stale.2, share, self.penalty.len())));
+            }
+            let step = latest.1 * (latest.0 - stale.0) / (latest.1 - weight * stale.1);
+            let next = self.slack(latest.0 - step, budget)?;
+            if next.1 * latest.1 < 0.0 {
+                (stale, weight) = (latest, 1.0);
             } else {
-                (stale.0, 0.5 * stale.1)
-            };
+                weight *= 0.5;
+            }
             latest = next;
         }
         Err(Error::NotConverged("the search for the budget's penalty"))
@@ -50,5 +55,17 @@ impl Fitter<'_> {
         let l1: f64 = terms().map(|&(j, b)| self.penalty.l1[j] * b.abs()).sum();
         let l2: f64 = terms().map(|&(j, b)| self.penalty.l2[j] * b * b).sum();
         Ok((lambda, 1.0 - (l1 + (l2 / self.ridge_unit).sqrt()) / budget, solution))
+    }
+}
+
+/// The point `share` of the way between two solutions for `len` columns.
+fn blend(from: &Solution, to: &Solution, share: f64, len: usize) -> Solution {
+    let between = |from: f64, to: f64| from + share * (to - from);
+    let coef = from.dense(len).into_iter().zip(to.dense(len)).map(|(from, to)| between(from, to));
+    Solution {
+        coef: coef.enumerate().filter(|&(_, b)| b != 0.0).collect(),
+        intercept: between(from.intercept, to.intercept),
+        violation: from.violation.max(to.violation),
+        deviance: between(from.deviance, to.deviance),
     }
 }

@@ -1,5 +1,7 @@
 //! A Gaussian problem held as the Gram matrix of all its columns. The rows play no further part.
 
+use std::sync::Arc;
+
 use super::problem::{Form, Problem, Solution, targets};
 use crate::design::{Moments, Pack, Scaling, Standardized};
 use crate::linalg::{Matrix, Square, axpy, dot, simd};
@@ -48,15 +50,23 @@ impl Covariance {
         let (cols, mut y) = (design.cols(), y.to_vec());
         check_size("the Gram matrix", cols, cols, "use fewer columns")?;
         let outcome = Scaling::of_outcome(&mut y, &design.projection)?;
-        let weights = design.projection.weights().to_vec();
-        y.iter_mut().zip(&weights).for_each(|(y, w)| *y *= w);
-        let linear = design.scores(&Matrix::from_vec(y.len(), 1, y)).into_vec();
-        let mut pack = Pack::new(design.into());
+        let design = Arc::new(design);
+        if design.is_dense() {
+            return Ok(Self::of_design(&design, design.gram(), outcome, &y));
+        }
+        let mut pack = Pack::new(Arc::clone(&design));
         pack.extend(&(0..cols).collect::<Vec<_>>())?;
-        let mut cross = pack.cross(0, &weights)?;
+        let mut cross = pack.cross(0, design.projection.weights())?;
         let means: Vec<f64> = (0..cols).map(|k| pack.mean(k)).collect();
         cross.columns_mut().zip(&means).for_each(|(column, mean)| axpy(-mean, &means, column));
-        Ok(Self::new(pack.design.scaling.clone(), outcome, cross.into(), linear))
+        Ok(Self::of_design(&design, cross, outcome, &y))
+    }
+
+    /// `y` is already partialled, and `outcome` is its scaling.
+    pub fn of_design(design: &Standardized, gram: Matrix, outcome: Scaling, y: &[f64]) -> Self {
+        let weights = design.projection.weights();
+        let linear = design.scores(&Matrix::from_fn(y.len(), 1, |i, _| y[i] * weights[i]));
+        Self::new(design.scaling.clone(), outcome, gram.into(), linear.into_vec())
     }
 
     fn new(scaling: Scaling, outcome: Scaling, matrix: Square, linear: Vec<f64>) -> Self {
@@ -98,7 +108,7 @@ impl Problem for Covariance {
             }
             self.active.solve(&mut self.gram, &self.linear, &target)?;
             let ActiveSet { coef, gradient, .. } = &self.active;
-            self.trail.record(level, coef, gradient);
+            self.trail.record(level, 0.0, coef, gradient);
             let explained = dot(coef, &self.linear) + dot(coef, gradient);
             Ok(Solution {
                 coef: self.active.nonzero(),

@@ -76,6 +76,11 @@ pub trait Problem: Send + Sync {
     /// The gradient of every column at zero, or after [`Self::start`], at its solution.
     fn gradient(&self) -> &[f64];
 
+    /// The weighted residuals of the last solution or refit, if the rows are held.
+    fn residuals(&self) -> Option<&[f64]> {
+        None
+    }
+
     /// Solves at each level in turn, starting from the last solution.
     fn follow(&mut self, penalty: &Penalty, levels: &[f64]) -> Result<Vec<Solution>>;
 

@@ -11,7 +11,7 @@ use crate::design::{Pack, Scaling, Sketch, Standardized};
 use crate::linalg::{Matrix, largest, simd};
 use crate::loss::{Family, Loss};
 use crate::penalty::{Penalty, Target};
-use crate::solver::{Iterate, Point, Subproblem, Trail};
+use crate::solver::{Iterate, Point, Subproblem};
 use crate::{Error, Result};
 
 const BATCH: usize = 8;
@@ -85,11 +85,6 @@ impl<'a> Rows<'a> {
         &self.subproblem.pack().design
     }
 
-    /// The residuals of the last solution of [`Problem::follow`] or [`Problem::refit`], weighted.
-    pub fn residuals(&self) -> &[f64] {
-        self.subproblem.residuals()
-    }
-
     fn members(&self) -> &[usize] {
         self.subproblem.pack().members()
     }
@@ -120,14 +115,18 @@ impl<'a> Rows<'a> {
 
     /// Starts the subproblem from the anchor, less the columns that `penalty` excludes.
     fn resume(&mut self, penalty: &Penalty) -> Result<()> {
-        let mut trail = Trail::default();
-        for checked in self.previous.iter().chain([&self.anchor]) {
-            let Slopes { level, gradient } = &checked.slopes;
-            if level.is_finite() {
-                trail.record(*level, &self.localize(&checked.solution).coef, &self.pick(gradient));
+        if self.subproblem.loss.is_quadratic()
+            || !self.subproblem.trail.ends_at(self.anchor.slopes.level)
+        {
+            self.subproblem.trail.clear();
+            for checked in self.previous.iter().chain([&self.anchor]) {
+                let Slopes { level, gradient } = &checked.slopes;
+                if level.is_finite() {
+                    let (at, gradient) = (self.localize(&checked.solution), self.pick(gradient));
+                    self.subproblem.trail.record(*level, at.intercept, &at.coef, &gradient);
+                }
             }
         }
-        self.subproblem.trail = trail;
         let Checked { solution, residuals, slopes } = &self.anchor;
         let gradient = match self.sketch {
             Some(_) => self
@@ -152,6 +151,10 @@ impl<'a> Rows<'a> {
         let mut forecast = Forecast::new(&self.outlook[0], &self.outlook[1], target, reach);
         let support = &self.anchor.solution.coef;
         urgent.iter().chain(support.iter().map(|(j, _)| j)).for_each(|&j| forecast.urge(j));
+        // So few columns cost less to hold than a round that finds one missing.
+        if !self.subproblem.loss.is_quadratic() && self.design().cols() <= 8 {
+            (0..self.design().cols()).for_each(|j| forecast.urge(j));
+        }
         let leaving: Vec<bool> = self.members().iter().map(|&j| !forecast.keeps(j)).collect();
         // Sparse columns are cheap to hold, and every round visits all the rows.
         let least = if self.design().is_dense() || self.design().is_implicit() { 48 } else { 256 };
@@ -250,6 +253,10 @@ impl Problem for Rows<'_> {
 
     fn gradient(&self) -> &[f64] {
         &self.anchor.slopes.gradient
+    }
+
+    fn residuals(&self) -> Option<&[f64]> {
+        Some(self.subproblem.residuals())
     }
 
     fn follow(&mut self, penalty: &Penalty, levels: &[f64]) -> Result<Vec<Solution>> {

@@ -5,7 +5,7 @@
 //! a cheap lower bound. One that stays out under its bound stays out under its true loading.
 
 use crate::design::Standardized;
-use crate::linalg::{dot, weighted_sums};
+use crate::linalg::{dot, fourth_moment, weighted_sums};
 
 /// Below this many effective rows, about z², a fitted column hides its own residuals.
 const RARE_ROWS: f64 = 15.0;
@@ -82,22 +82,30 @@ impl<'a> Loadings<'a> {
         self.variance.sqrt()
     }
 
-    /// A lower bound on every loading, or none if it would say too little to be of use.
-    pub fn bounds(&self, design: &Standardized) -> Option<Vec<f64>> {
+    /// A lower bound on every loading and whether it is exact, or none if the bounds would say too
+    /// little to be of use. `fourth` holds the columns' fourth moments, or is empty.
+    pub fn bounds(&self, design: &Standardized, fourth: &[f64]) -> Option<(Vec<f64>, Vec<bool>)> {
+        let all =
+            |square: f64, exact| (vec![square.sqrt(); design.cols()], vec![exact; design.cols()]);
         match self.errors {
-            Errors::Homoskedastic => Some(vec![self.residual_sd(); design.cols()]),
-            Errors::Heteroskedastic => Some(
-                design
-                    .square_sums(&self.squares)
-                    .into_iter()
-                    .map(|sum| sum.max(0.0).sqrt())
-                    .collect(),
-            ),
+            Errors::Homoskedastic => Some(all(self.variance, true)),
+            Errors::Heteroskedastic => {
+                let bound = |(j, robust): (usize, f64)| {
+                    let raised = self.raises(robust, || fourth.get(j).copied().unwrap_or(1.0));
+                    (robust.max(0.0).sqrt(), !raised && !design.is_implicit())
+                };
+                Some(design.square_sums(&self.squares).into_iter().enumerate().map(bound).unzip())
+            }
             Errors::Clustered(_) => {
                 let useful = self.guard && !design.is_dense() && self.within > 0.1 * self.variance;
-                useful.then(|| vec![self.within.sqrt(); design.cols()])
+                useful.then(|| all(self.within, false))
             }
         }
+    }
+
+    /// Whether the guard raises a robust square to the variance, because its column is rare.
+    fn raises(&self, robust: f64, fourth_moment: impl Fn() -> f64) -> bool {
+        self.guard && robust < self.variance && RARE_ROWS * fourth_moment() > 1.0
     }
 
     /// The loading of the standardised column `z`.
@@ -107,8 +115,8 @@ impl<'a> Loadings<'a> {
             Errors::Homoskedastic => self.variance,
             Errors::Heteroskedastic => {
                 let robust = weighted_sums(z, 0.0, &self.squares).1;
-                let rare = || RARE_ROWS * crate::linalg::fourth_moment(z, self.weights) > 1.0;
-                if self.guard && robust < self.variance && rare() { self.variance } else { robust }
+                let raised = self.raises(robust, || fourth_moment(z, self.weights));
+                if raised { self.variance } else { robust }
             }
             Errors::Clustered(clusters) => {
                 let robust = rows * clusters.square_of_sums(z, &self.scores);

@@ -9,12 +9,12 @@ use std::sync::Arc;
 pub use loadings::{Clusters, Errors};
 pub use simulate::Simulation;
 
-use crate::Result;
-use crate::design::Standardized;
-use crate::linalg::weighted_sums;
+use crate::design::{Scaling, Standardized};
+use crate::linalg::{Matrix, axpy, weighted_sums};
 use crate::loss::Family;
-use crate::path::{Path, Problem, Rows, Solution, Twins};
+use crate::path::{Covariance, Path, Problem, Rows, Solution, Twins};
 use crate::penalty::Penalty;
+use crate::{Result, runtime};
 use loadings::Loadings;
 
 /// Residuals below this share of the outcome are a perfect fit. It is also the least loading.
@@ -22,6 +22,8 @@ const NEGLIGIBLE: f64 = 1e-9;
 /// A support is crowded if as many of the strongest noise columns would each, alone, explain this
 /// multiple of the variance between them.
 const CROWDED: f64 = 2.0;
+/// Up to this many columns, their Gram matrix costs less than the passes over tall data that it saves.
+const MAX_GRAM: usize = 300;
 
 #[derive(Clone, Copy)]
 pub struct Plugin<'a> {
@@ -59,16 +61,38 @@ pub struct PluginFit {
     criterion: Option<f64>,
 }
 
+/// What all outcomes and attempts share.
+struct Columns<'a> {
+    design: Arc<Standardized<'a>>,
+    gram: Option<Matrix>,
+    /// The fourth moments, which come with the Gram matrix. Otherwise empty.
+    fourth: Vec<f64>,
+}
+
 impl Plugin<'_> {
-    pub fn fit(&self, design: Arc<Standardized>, y: &[f64]) -> Result<PluginFit> {
-        let mut best = self.attempt(&design, y)?;
+    /// A fit for each outcome.
+    pub fn fit(&self, design: Arc<Standardized>, outcomes: &[&[f64]]) -> Result<Vec<PluginFit>> {
+        let (rows, cols) = (design.rows(), design.cols());
+        // The square-root lasso needs more digits of its deviance than a Gram matrix keeps.
+        let least_squares = self.family == Family::Gaussian && !self.square_root;
+        let tall = design.is_dense() && rows >= 8 * cols && cols <= MAX_GRAM;
+        let (gram, fourth) = match least_squares && tall {
+            true => (Some(design.gram()), design.fourth_moments()),
+            false => (None, Vec::new()),
+        };
+        let columns = Columns { design, gram, fourth };
+        runtime::map(outcomes, |y| self.best_attempt(&columns, y)).into_iter().collect()
+    }
+
+    fn best_attempt(&self, columns: &Columns, y: &[f64]) -> Result<PluginFit> {
+        let mut best = self.attempt(columns, y)?;
         // Refitting many noise columns shrinks the residuals, hence the penalty, which lets more
         // in. A fit that may have run away like this must beat the fits from more cautious starts.
         let halfway = self.first_factor.midpoint(1.0);
         for (initial, first_factor) in [(self.initial, halfway), (self.initial, 1.0), (0, 1.0)] {
             let crowded = best.path.support.len() as f64 * best.path.lambdas[0].powi(2) > CROWDED;
             if crowded && self.guard && self.post_residuals && best.criterion.is_some() {
-                let cautious = Self { initial, first_factor, ..*self }.attempt(&design, y)?;
+                let cautious = Self { initial, first_factor, ..*self }.attempt(columns, y)?;
                 if cautious.criterion < best.criterion {
                     best = cautious;
                 }
@@ -77,22 +101,32 @@ impl Plugin<'_> {
         Ok(best)
     }
 
-    fn attempt(&self, design: &Arc<Standardized>, y: &[f64]) -> Result<PluginFit> {
-        let mut rows = Rows::new(Arc::clone(design), y, self.family)?;
-        let null_deviance = rows.start(&[])?.deviance;
+    fn attempt(&self, columns: &Columns, y: &[f64]) -> Result<PluginFit> {
+        let (design, mut partialled) = (&columns.design, Vec::new());
+        let mut problem: Box<dyn Problem> = match &columns.gram {
+            Some(gram) => {
+                y.clone_into(&mut partialled);
+                let outcome = Scaling::of_outcome(&mut partialled, &design.projection)?;
+                Box::new(Covariance::of_design(design, gram.clone(), outcome, &partialled))
+            }
+            None => Box::new(Rows::new(Arc::clone(design), y, self.family)?),
+        };
+        let null_deviance = problem.start(&[])?.deviance;
         let usable =
             |(factor, inverse): (&f64, &f64)| f64::from(factor.is_finite() && *inverse > 0.0);
         let usable = self.factors.iter().zip(&design.scaling.inverse).map(usable).collect();
         let mut search = Search {
             rule: self,
             design,
-            twins: Twins::find(&rows)?,
-            rows,
+            fourth: &columns.fourth,
+            twins: Twins::find(&*problem)?,
+            problem,
+            partialled,
             usable,
             criterion: None,
         };
         let (level, solution, fits, settled) = search.iterate()?;
-        let path = Path::new(&search.rows, &[level], &[solution])?;
+        let path = Path::new(&*search.problem, &[level], &[solution])?;
         Ok(PluginFit {
             path,
             twins: search.twins,
@@ -107,7 +141,10 @@ impl Plugin<'_> {
 struct Search<'a> {
     rule: &'a Plugin<'a>,
     design: &'a Standardized<'a>,
-    rows: Rows<'a>,
+    fourth: &'a [f64],
+    problem: Box<dyn Problem + 'a>,
+    /// The outcome, unless the problem holds the rows.
+    partialled: Vec<f64>,
     twins: Twins,
     /// One for each column that may enter, and otherwise zero.
     usable: Vec<f64>,
@@ -121,36 +158,42 @@ impl Search<'_> {
         let rule = self.rule;
         let unpenalized = |&j: &usize| rule.factors[j] == 0.0 && self.usable[j] > 0.0;
         let unpenalized: Vec<usize> = (0..self.usable.len()).filter(unpenalized).collect();
-        self.rows.start(&unpenalized)?;
+        let mut source = self.problem.start(&unpenalized)?;
         let once = rule.family == Family::Binomial
             || (rule.square_root && matches!(rule.errors, Errors::Homoskedastic));
-        if once || self.rows.magnitude() == 0.0 {
-            let (level, solution) = self.solve(&self.residuals(), 1.0)?;
+        if once || self.problem.magnitude() == 0.0 {
+            let (level, solution) = self.solve(&self.residuals(&mut source)?, 1.0)?;
             return Ok((level, solution, 1, true));
         }
-        let start = self.rows.refit(&self.most_correlated())?;
-        let mut residuals = self.residuals();
-        self.keep_if_perfect(&start);
+        let mut refitted = self.most_correlated();
+        source = self.problem.refit(&refitted)?;
+        let mut residuals = self.residuals(&mut source)?;
+        self.keep_if_perfect(&source);
         for fits in 1.. {
             let factor = if fits == 1 { rule.first_factor } else { 1.0 };
             let (level, solution) = self.solve(&residuals, factor)?;
-            // A saturated fit has no residuals to learn from.
-            let saturated = solution.coef.len() >= rule.degrees_of_freedom;
-            let source = if rule.post_residuals {
-                self.rows.refit(&solution.support())?
-            } else {
-                solution.clone()
-            };
-            let next = if saturated { residuals.clone() } else { self.residuals() };
-            let change: Vec<f64> =
-                next.iter().zip(&residuals).map(|(to, from)| to - from).collect();
-            let settled = self.rms(&change) <= NEGLIGIBLE * self.rows.magnitude() && factor == 1.0;
+            let (support, mut change) = (solution.support(), 0.0);
+            // The same columns would leave the same residuals.
+            if !rule.post_residuals || support != refitted {
+                source = match rule.post_residuals {
+                    true => self.problem.refit(&support)?,
+                    false => solution.clone(),
+                };
+                // A saturated fit has no residuals to learn from.
+                if support.len() < rule.degrees_of_freedom {
+                    let mut before =
+                        std::mem::replace(&mut residuals, self.residuals(&mut source)?);
+                    axpy(-1.0, &residuals, &mut before);
+                    change = self.mean_square(&before).sqrt();
+                }
+                refitted = support;
+            }
+            let settled = change <= NEGLIGIBLE * self.problem.magnitude() && factor == 1.0;
             if settled || fits >= rule.max_fits {
                 self.criterion = Some(self.judge(&source));
                 return Ok((level, solution, fits, settled));
             }
             self.keep_if_perfect(&source);
-            residuals = next;
         }
         unreachable!("the loop returns by the last fit")
     }
@@ -166,25 +209,28 @@ impl Search<'_> {
         } else {
             2.0 * log_supports / (free - size / 2) as f64
         };
-        refit.deviance.max((NEGLIGIBLE * self.rows.magnitude()).powi(2)).ln() + price
+        refit.deviance.max((NEGLIGIBLE * self.problem.magnitude()).powi(2)).ln() + price
     }
 
-    fn rms(&self, values: &[f64]) -> f64 {
-        weighted_sums(values, 0.0, self.design.projection.weights()).1.sqrt()
+    fn mean_square(&self, values: &[f64]) -> f64 {
+        weighted_sums(values, 0.0, self.design.projection.weights()).1
     }
 
-    /// Those of the last fit or refit.
-    fn residuals(&self) -> Vec<f64> {
-        self.rows
-            .residuals()
-            .iter()
-            .zip(self.design.projection.weights())
-            .map(|(r, w)| r / w)
-            .collect()
+    /// Those of `last`, the last fit or refit, whose deviance then has all its digits.
+    fn residuals(&self, last: &mut Solution) -> Result<Vec<f64>> {
+        let (weights, cols) = (self.design.projection.weights(), self.design.cols());
+        if let Some(weighted) = self.problem.residuals() {
+            return Ok(weighted.iter().zip(weights).map(|(r, w)| r / w).collect());
+        }
+        let mut left =
+            self.design.combine(&Matrix::from_vec(cols, 1, last.dense(cols)))?.into_vec();
+        left.iter_mut().zip(&self.partialled).for_each(|(fit, y)| *fit = y - *fit);
+        last.deviance = self.mean_square(&left);
+        Ok(left)
     }
 
     fn most_correlated(&self) -> Vec<usize> {
-        let gradient = self.rows.gradient();
+        let gradient = self.problem.gradient();
         let mut columns: Vec<usize> =
             (0..gradient.len()).filter(|&j| self.usable[j] > 0.0).collect();
         // Half of the degrees of freedom are left for the residuals.
@@ -201,7 +247,7 @@ impl Search<'_> {
 
     /// Without noise the penalty vanishes, so after a perfect fit only its columns stay in play.
     fn keep_if_perfect(&mut self, fit: &Solution) {
-        let negligible = NEGLIGIBLE * self.rows.magnitude();
+        let negligible = NEGLIGIBLE * self.problem.magnitude();
         if fit.deviance.sqrt() <= negligible && fit.coef.len() < self.rule.degrees_of_freedom {
             let mut needed = vec![false; self.usable.len()];
             fit.coef.iter().for_each(|&(j, b)| needed[j] = b.abs() > negligible);
@@ -220,16 +266,16 @@ impl Search<'_> {
         let (rule, design) = (self.rule, self.design);
         let loadings =
             Loadings::new(rule.errors, rule.guard, design.projection.weights(), residuals);
-        let bounds = if rule.simulation.is_none() { loadings.bounds(design) } else { None };
-        let mut exact = vec![bounds.is_none(); design.cols()];
-        let mut values = match bounds {
+        let bounds = rule.simulation.is_none().then(|| loadings.bounds(design, self.fourth));
+        let (mut values, mut exact) = match bounds.flatten() {
             Some(bounds) => bounds,
             None => {
-                design.measure(&(0..design.cols()).collect::<Vec<_>>(), |z| loadings.exact(z))?
+                let all: Vec<usize> = (0..design.cols()).collect();
+                (design.measure(&all, |z| loadings.exact(z))?, vec![true; all.len()])
             }
         };
         let (sd, least) =
-            (loadings.residual_sd(), (NEGLIGIBLE * self.rows.magnitude()).max(1e-150));
+            (loadings.residual_sd(), (NEGLIGIBLE * self.problem.magnitude()).max(1e-150));
         let adjust = |value: f64| match (rule.family, rule.guard, rule.square_root) {
             (Family::Binomial, false, _) => 0.5,
             (Family::Binomial, true, _) => value.max(sd),
@@ -263,7 +309,7 @@ impl Search<'_> {
             self.twins.exclude_later(&mut penalty);
             let solution = match rule.square_root {
                 true => self.square_root(&penalty, level, sd.max(least), least)?,
-                false => self.rows.follow(&penalty, &[level])?.remove(0),
+                false => self.problem.follow(&penalty, &[level])?.remove(0),
             };
             let unsure: Vec<usize> =
                 solution.support().into_iter().filter(|&j| !exact[j]).collect();
@@ -289,10 +335,10 @@ impl Search<'_> {
         let (mut variance, mut before) = (start * start, None);
         let (mut low, mut high) = (least * least, f64::INFINITY);
         for _ in 0..500 {
-            let mut solution = self.rows.follow(penalty, &[level * variance.sqrt()])?.remove(0);
+            let mut solution = self.problem.follow(penalty, &[level * variance.sqrt()])?.remove(0);
             let image = solution.deviance.max(least * least);
             // A tiny σ is known only to the rounding error of the outcome.
-            let slack = 5e-9 * variance.sqrt() + 16.0 * f64::EPSILON * self.rows.magnitude();
+            let slack = 5e-9 * variance.sqrt() + 16.0 * f64::EPSILON * self.problem.magnitude();
             if (image.sqrt() - variance.sqrt()).abs() <= slack {
                 solution.violation /= variance.sqrt();
                 return Ok(solution);

@@ -108,7 +108,7 @@ fn conjugate_gradients(
         let size = dot(&scaled, &imbalance);
         axpy(size / previous, &search, &mut scaled);
         (search, previous) = (scaled, size);
-        let mut image = hessian.block_times(moving, &search, moving);
+        let mut image = hessian.block_times(moving, &search);
         image
             .iter_mut()
             .zip(ridge.iter().zip(&search))

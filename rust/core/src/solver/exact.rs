@@ -29,6 +29,11 @@ pub struct ActiveSet {
     extra_solves: usize,
     /// Whether the signs may have changed since the factor last matched them.
     changed: bool,
+    /// Whether the last solve ended on the support of the one before, so that a lasso's path runs
+    /// straight through them.
+    straight: bool,
+    /// Whether the coefficients lie on that line, and may need no step.
+    foreseen: bool,
     /// Scratch for a step, with one entry for each column in the factor.
     imbalance: Vec<f64>,
     direction: Vec<f64>,
@@ -38,7 +43,7 @@ impl ActiveSet {
     /// Starts the next solve from `coef`. The factor is kept.
     pub fn restart(&mut self, coef: Vec<f64>) {
         self.sign = coef.iter().map(|&b| sign_of(b)).collect();
-        (self.coef, self.changed) = (coef, true);
+        (self.coef, self.changed, self.straight) = (coef, true, false);
     }
 
     /// Starts from the support that a forecast of the coefficients and the gradient implies.
@@ -51,6 +56,11 @@ impl ActiveSet {
                 gram.shift(j, -self.coef[j]);
                 (self.coef[j], self.sign[j], self.changed) = (0.0, 0.0, true);
             }
+        }
+        let kept = |&(j, ridge): &(usize, f64)| ridge == 0.0 && coef[j] != 0.0;
+        self.foreseen = self.straight && !self.changed && self.factored.iter().all(kept);
+        if self.foreseen {
+            self.factored.iter().for_each(|&(j, _)| self.coef[j] = coef[j]);
         }
     }
 
@@ -89,14 +99,19 @@ impl ActiveSet {
         // A sample of the support tells whether the level has jumped.
         let mut unsettled = 8 * self.factored.iter().step_by(8).filter(far).count();
         let (mut barred, mut refinements) = (Vec::new(), 0);
+        self.straight = true;
         for _ in 0..200 + 20 * linear.len() {
-            if unsettled > 24 + self.factored.len() / 16 {
-                self.settle(gram, linear, target);
+            let foreseen = std::mem::take(&mut self.foreseen);
+            if !foreseen {
+                if unsettled > 24 + self.factored.len() / 16 {
+                    self.settle(gram, linear, target);
+                }
+                if self.changed || self.extra_solves > self.factored.len() / 12 {
+                    self.straight = false;
+                    self.synchronize(gram, linear, target, &mut barred);
+                }
+                self.step(gram, linear, target);
             }
-            if self.changed || self.extra_solves > self.factored.len() / 12 {
-                self.synchronize(gram, linear, target, &mut barred);
-            }
-            self.step(gram, linear, target);
             gram.combine(self.factored.len(), |k| {
                 (self.factored[k].0, self.coef[self.factored[k].0])
             });
@@ -104,7 +119,9 @@ impl ActiveSet {
             axpy(-1.0, &gram.product, &mut self.gradient);
 
             let floor = target.floor(&self.coef);
-            if target.worst(&self.gradient, &self.coef, floor) <= target.tolerance {
+            // A forecast must be as good as a step would have been.
+            let tolerance = target.tolerance * if foreseen { 1e-4 } else { 1.0 };
+            if target.worst(&self.gradient, &self.coef, floor) <= tolerance {
                 return Ok(());
             }
             let mut violators = self.violators(&self.gradient, target, floor);
@@ -174,6 +191,7 @@ impl ActiveSet {
     }
 
     fn drop_position(&mut self, position: usize) -> usize {
+        self.straight = false;
         self.factor.remove(position);
         self.factored.remove(position).0
     }

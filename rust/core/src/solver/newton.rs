@@ -8,7 +8,7 @@
 use super::Trail;
 use super::anderson::Anderson;
 use super::model::Model;
-use crate::design::Pack;
+use crate::design::{Pack, Trip};
 use crate::linalg::{Matrix, axpy, dot, max_abs, sum};
 use crate::loss::Loss;
 use crate::penalty::{Penalty, Target};
@@ -74,6 +74,7 @@ impl<'a> Subproblem<'a> {
     pub fn exchange(&mut self, leaving: &[bool], cols: &[usize]) -> Result<()> {
         if leaving.contains(&true) || !cols.is_empty() {
             self.anderson = Anderson::default();
+            self.trail.clear();
         }
         self.model.remove(leaving)?;
         self.model.pack.extend(cols)
@@ -93,7 +94,7 @@ impl<'a> Subproblem<'a> {
             point.intercept += dot(centre, &self.current.point.coef) - dot(centre, &point.coef);
             self.model.prepare(point.coef.clone())?;
             if !self.loss.is_quadratic() {
-                self.current = self.evaluate_one(point, false)?;
+                self.current = self.evaluate_one(point, false);
             }
         }
         Ok(())
@@ -116,9 +117,9 @@ impl<'a> Subproblem<'a> {
             }
             self.model.minimize(&self.linear, target)?;
             points.push(self.solution(0.0));
-            self.trail.record(target.level, &self.model.active.coef, self.model.gradient());
+            self.trail.record(target.level, 0.0, &self.model.active.coef, self.model.gradient());
         }
-        let iterates = self.evaluate(points, true)?;
+        let iterates = self.evaluate(points)?;
         self.current = iterates[iterates.len() - 1].clone();
         Ok(iterates)
     }
@@ -148,8 +149,9 @@ impl<'a> Subproblem<'a> {
         for round in 0..MAX_DAMPED_STEPS {
             let solved = self.violation(&self.current, target) <= target.tolerance;
             if solved || (round < MAX_RETRIES && self.coast(target, round == 0)?) {
-                self.measure()?;
-                self.trail.record(target.level, &self.current.point.coef, &self.current.gradient);
+                self.measure();
+                let Iterate { point, gradient, .. } = &self.current;
+                self.trail.record(target.level, point.intercept, &point.coef, gradient);
                 return Ok(self.current.clone());
             }
             self.damped_step(target)?;
@@ -166,46 +168,56 @@ impl<'a> Subproblem<'a> {
             self.refresh()?;
         }
         let mut linear = linear_term(&self.model, &self.current);
-        if let Some((coef, gradient)) = self.trail.foresee(target.level).filter(|_| foresee) {
+        if foresee && let Some((intercept, coef, gradient)) = self.trail.foresee_curve(target.level)
+        {
+            let curvature = &self.model.curvature;
+            linear[coef.len()] = curvature.total * (intercept + dot(&curvature.centre, coef));
             linear[..coef.len()].copy_from_slice(&self.model.times(coef));
             axpy(1.0, gradient, &mut linear[..coef.len()]);
             self.model.expect(coef, gradient, target);
         }
         let (mut violation, mut gain) = (self.violation(&self.current, target), 1.0);
         self.anderson.restart();
+        let mut fresh = 0;
         for step in 0.. {
             self.extra_steps += usize::from(step >= USUAL_STEPS);
             let point = self.minimize(&linear, target, violation)?;
-            let next = self.evaluate_one(point, gain * violation <= 3.0 * target.tolerance)?;
+            let next = self.evaluate_one(point, gain * violation <= 3.0 * target.tolerance);
             let previous = std::mem::replace(&mut violation, self.violation(&next, target));
             gain = violation / previous;
             if violation.is_nan() || gain > 0.7 {
                 break;
             }
-            self.anderson.record(&linear, linear_term(&self.model, &next));
             self.current = next;
             if violation <= target.tolerance {
                 return Ok(true);
             }
-            linear = self.anderson.mix();
+            // A fresh Hessian may pay for itself before this level is done.
+            let to_go = (target.tolerance / violation).ln() / gain.ln();
+            let outdated = step >= fresh + 2 && gain > 0.1 && to_go > (USUAL_STEPS + price) as f64;
+            if outdated {
+                self.refresh()?;
+                fresh = step + 1;
+            }
+            let image = linear_term(&self.model, &self.current);
+            linear = if outdated { image } else { self.anderson.mix(linear, image) };
         }
         Ok(false)
     }
 
     /// Makes sure that the current deviance is known.
-    fn measure(&mut self) -> Result<()> {
+    fn measure(&mut self) {
         if self.current.deviance.is_nan() {
-            self.current = self.evaluate_one(self.current.point.clone(), true)?;
+            self.current = self.evaluate_one(self.current.point.clone(), true);
         }
-        Ok(())
     }
 
     /// A Newton step, halved until the objective does not rise.
     fn damped_step(&mut self, target: &Target) -> Result<()> {
-        self.measure()?;
+        self.measure();
         let objective = |at: &Iterate| 0.5 * at.deviance + target.cost(&at.point.coef);
         let point = self.newton_point(target)?;
-        let (mut next, from) = (self.evaluate_one(point, true)?, &self.current.point);
+        let (mut next, from) = (self.evaluate_one(point, true), &self.current.point);
         for _ in 0..60 {
             if objective(&next) <= objective(&self.current) * (1.0 + 1e-13) {
                 break;
@@ -220,7 +232,7 @@ impl<'a> Subproblem<'a> {
             next = self.evaluate_one(
                 Point { coef, intercept: 0.5 * (next.point.intercept + from.intercept) },
                 true,
-            )?;
+            );
         }
         self.model.prepare(next.point.coef.clone())?;
         self.current = next;
@@ -254,26 +266,34 @@ impl<'a> Subproblem<'a> {
         Point { intercept: centred_intercept - dot(&self.model.curvature.centre, &coef), coef }
     }
 
-    fn evaluate(&self, points: Vec<Point>, measured: bool) -> Result<Vec<Iterate>> {
+    /// Evaluates several points of a quadratic loss in one matrix product.
+    fn evaluate(&self, mut points: Vec<Point>) -> Result<Vec<Iterate>> {
+        if points.len() == 1 && !self.pack().design.is_implicit() {
+            return Ok(vec![self.evaluate_one(points.remove(0), true)]);
+        }
         let coef = Matrix::from_fn(self.model.len(), points.len(), |k, m| points[m].coef[k]);
-        let (residuals, gradients, deviances) =
-            self.pack().round_trip(&coef, |m, first, index| {
-                index.iter_mut().for_each(|eta| *eta += points[m].intercept);
-                self.loss.residualize(first, index, measured)
-            })?;
-        let intercept = self.pack().design.projection.intercept();
-        let iterate = |(m, point)| Iterate {
-            point,
-            gradient: gradients.col(m).to_vec(),
-            total: if intercept { sum(residuals.col(m)) } else { 0.0 },
-            residuals: residuals.col(m).to_vec(),
-            deviance: deviances[m],
+        let turn = |m: usize, index: &mut [f64]| self.residualize(&points[m], 0, index, true);
+        let (residuals, gradients, deviances) = self.pack().round_trip(&coef, turn)?;
+        let iterate = |(m, point)| {
+            self.at(point, (residuals.col(m).to_vec(), gradients.col(m).to_vec(), deviances[m]))
         };
         Ok(points.into_iter().enumerate().map(iterate).collect())
     }
 
-    fn evaluate_one(&self, point: Point, measured: bool) -> Result<Iterate> {
-        Ok(self.evaluate(vec![point], measured)?.remove(0))
+    fn evaluate_one(&self, point: Point, measured: bool) -> Iterate {
+        let turn = |first, index: &mut [f64]| self.residualize(&point, first, index, measured);
+        let trip = self.pack().whole_trip(&point.coef, turn);
+        self.at(point, trip)
+    }
+
+    fn residualize(&self, point: &Point, first: usize, index: &mut [f64], measured: bool) -> f64 {
+        index.iter_mut().for_each(|eta| *eta += point.intercept);
+        self.loss.residualize(first, index, measured)
+    }
+
+    fn at(&self, point: Point, (residuals, gradient, deviance): Trip) -> Iterate {
+        let total = if self.pack().design.projection.intercept() { sum(&residuals) } else { 0.0 };
+        Iterate { point, gradient, total, residuals, deviance }
     }
 
     fn violation(&self, at: &Iterate, target: &Target) -> f64 {
@@ -285,7 +305,8 @@ impl<'a> Subproblem<'a> {
 
 /// The linear term of the model around `at`, where it stands, followed by that of the centred intercept.
 fn linear_term(model: &Model, at: &Iterate) -> Vec<f64> {
-    let mut linear = model.product().to_vec();
+    let mut linear = Vec::with_capacity(model.len() + 1);
+    linear.extend(model.product());
     let curvature = &model.curvature;
     axpy(1.0, &at.gradient, &mut linear);
     axpy(-at.total, &curvature.centre, &mut linear);

@@ -81,19 +81,29 @@ impl Operator<'_> {
     /// `H coef`
     pub fn times(&self, coef: &[f64]) -> Vec<f64> {
         let (used, values) = nonzero(coef);
-        self.block_times(&used, &values, &(0..coef.len()).collect::<Vec<_>>())
+        self.part_times(&used, &values, (coef.len(), |j| j))
     }
 
-    /// `H[rows, cols] values`
-    pub fn block_times(&self, cols: &[usize], values: &[f64], rows: &[usize]) -> Vec<f64> {
+    /// `H[cols, cols] values`
+    pub fn block_times(&self, cols: &[usize], values: &[f64]) -> Vec<f64> {
+        self.part_times(cols, values, (cols.len(), |k| cols[k]))
+    }
+
+    /// The `count` entries that `row` names of `H[:, cols] values`.
+    fn part_times(
+        &self,
+        cols: &[usize],
+        values: &[f64],
+        (count, row): (usize, impl Fn(usize) -> usize + Sync),
+    ) -> Vec<f64> {
         let Curvature { rows: weights, total, centre, .. } = self.curvature;
         let weigh = |first: usize, index: &mut [f64]| {
             simd!(index.iter_mut().zip(&weights[first..]).for_each(|(x, w)| *x *= w));
             0.0
         };
-        let mut product = self.pack.single_trip(cols, values, rows, weigh).1;
+        let mut product = self.pack.single_trip(cols, values, (count, &row), weigh).1;
         let mean: f64 = cols.iter().zip(values).map(|(&j, b)| centre[j] * b).sum();
-        product.iter_mut().zip(rows).for_each(|(x, &j)| *x -= total * mean * centre[j]);
+        product.iter_mut().enumerate().for_each(|(k, x)| *x -= total * mean * centre[row(k)]);
         product
     }
 }
