@@ -14,13 +14,13 @@ FORMS = ("C order", "F order", "float32", "sparse", "pandas", "polars", "formula
 DENSE = tuple(form for form in FORMS if form != "sparse")
 #: Rows, columns, their correlation, and the last penalty as a share of the first.
 SHAPES = [
-    (50, 5, 0.0, 0.02),
-    (700, 40, 0.9, 0.005),
-    (1200, 1100, 0.3, 0.03),
-    (20_000, 350, 0.1, 0.03),
-    (2_000_000, 12, 0.8, 0.01),
-    (160, 9000, 0.6, 0.04),
-    (60, 200_000, 0.2, 0.1),
+    (50, 8, 0.5, 0.02),
+    (300, 60, 0.7, 0.01),
+    (2500, 1800, 0.1, 0.05),
+    (8000, 600, 0.5, 0.02),
+    (2_000_000, 5, 0.3, 0.01),
+    (400, 3000, 0.9, 0.03),
+    (100, 200_000, 0.0, 0.15),
 ]
 SMALL, MEDIUM, SQUARE, TALL, HUGE, WIDE, WIDEST = SHAPES
 PEERS = {
@@ -52,16 +52,16 @@ def scattered(label: str, kind: str, family: str = "gaussian") -> Iterator[Workl
     logit, adapter = family == "binomial", () if kind == "path" else ("scikit-learn",)
     peers = ("glmnet",) if kind == "validation" else PEERS[kind]
     options = {"share": 0.1, "l1_ratio": 1.0, "family": family}
-    name, make = "sparse 15,000 x 12,000", partial(data.scattered, 15_000, 12_000, 0.004, 60)
+    name, make = "sparse 40,000 x 4,000", partial(data.scattered, 40_000, 4000, 0.01, 40)
     inputs = partial(make, logit=logit)
     yield Workload(f"{label}: {name}", kind, inputs, peers, options, ("sparse", *adapter))
-    name, make = "80,000 rows, 900 dummies", partial(data.dummies, 80_000, 6, 150)
+    name, make = "30,000 rows, 1,600 dummies", partial(data.dummies, 30_000, 10, 160)
     forms = ("sparse", "pandas", "formula", *adapter)
     yield Workload(f"{label}: {name}", kind, partial(make, logit=logit), peers, options, forms)
 
 
 def regressions() -> Iterator[Workload]:
-    for n, controls in ((300, 4), (40_000, 20), (1_000_000, 5)):
+    for n, controls in ((1000, 8), (150_000, 10), (1_500_000, 2)):
         x = " + ".join(f"x{j}" for j in range(controls))
         models: dict[str, tuple[str, dict[str, Any]]] = {
             "OLS": (f"y ~ d + {x}", {}),
@@ -101,7 +101,7 @@ WORKLOADS = [
     *dense("logit CV", "validation", [MEDIUM, WIDE], family="binomial"),
     *dense("ridge, leave-one-out", "ridge", [SMALL, MEDIUM, WIDE], "sklearn"),
     *dense("plug-in lasso", "plugin", [SMALL, MEDIUM, TALL], "hdmpy"),
-    *dense("best subset", "subsets", [SMALL, (500, 22, 0.8, 1), (300_000, 12, 0.2, 1)], "leaps"),
+    *dense("best subset", "subsets", [SMALL, (200, 15, 0.3, 1), (100_000, 6, 0.5, 1)], "leaps"),
     *dense("forward selection", "stepwise", [MEDIUM, SQUARE, TALL], "leaps", size=30),
     *dense("stability selection", "stability", [MEDIUM, SQUARE, WIDE], "stabs", q=10),
     *double_selections(),

@@ -22,7 +22,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 #: Columns that are stacked are stored dense if more than this share of their entries is filled.
 _DENSE_SHARE = 0.25
 #: Columns of at least this many rows are cheaper to handle one by one than to copy together.
-LONG = 10_000
+LONG = 4_000
 
 
 class Numbered(Sequence[str]):

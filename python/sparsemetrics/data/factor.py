@@ -69,7 +69,7 @@ class Factor:
 
     def singletons(self) -> Mask | None:
         """The rows that are alone in their level, if there are any."""
-        for part in (_spot_check(self.codes), self.codes):
+        for part in _samples(self.codes):
             if (sizes := np.bincount(part, minlength=self.count)).min() > 1:
                 return None
         return np.asarray((sizes == 1)[self.codes])
@@ -143,18 +143,18 @@ def _of_numbers(name: str, values: NDArray[Any]) -> Factor:
 def _compact(name: str, codes: NDArray[np.int32], levels: Sequence[Any]) -> Factor:
     """Drop the levels that do not occur. The extra last entry stands for the code -1."""
     used = np.zeros(len(levels) + 1, dtype=bool)
-    for part in (_spot_check(codes), codes):
+    for part in _samples(codes):
         used[part] = True
-        if used[:-1].all():
+        if np.count_nonzero(used[:-1]) == len(levels):
             return Factor(name, codes, levels)
     renumbered = np.cumsum(used, dtype=np.int32) - 1
     renumbered[-1] = -1
     return Factor(name, renumbered[codes], [levels[k] for k in np.flatnonzero(used[:-1]).tolist()])
 
 
-def _spot_check(codes: NDArray[np.int32]) -> NDArray[np.int32]:
-    """A few rows, which usually show every level twice and so spare a pass over all."""
-    return codes[:: (8 + len(codes) // 32_768) | 1] if len(codes) > 10_000 else codes[:0]
+def _samples(codes: NDArray[np.int32]) -> list[NDArray[np.int32]]:
+    """A few rows, which usually show every level twice and so spare a pass, and then all."""
+    return [codes[:: (8 + len(codes) // 32_768) | 1], codes] if len(codes) > 10_000 else [codes]
 
 
 def _tidy(text: str) -> str | None:

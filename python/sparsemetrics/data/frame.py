@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import decimal
 import numbers
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .block import LONG, Apart, Block, Floats, Indices, Mask
-from .checks import listing, unknown_column
+from .checks import unknown_column
 from .factor import Factor
 from .sources import source_of
 from .text import check_categories, offender
@@ -35,15 +34,9 @@ class Frame:
         self._source = source = source_of(data)
         #: The names as the data have them, which need not be text.
         self.labels = source.labels
-        self.names = names = source.names
-        if source.has_repeats():
-            repeated = [name for name, times in Counter(names).items() if times > 1]
-            raise ValueError(
-                f"The data have duplicate column names: {listing(repeated)}. Rename them."
-            )
-        self._index = _Index(names)
+        self.names, self._index = source.names, _Index(source.names)
         #: The columns that are not of an ordinary numeric type. `block` reads all others.
-        self.irregular = set(source.irregular())
+        self.irregular = source.irregular
         self.length = source.length
         self.rows: Indices | None = None
         #: What stands in for missing values, by column: a number, or the name of a level.
@@ -92,19 +85,15 @@ class Frame:
         if columns is None:
             self.require(names)
         assert columns is not None
-        if self.length >= LONG or len(columns) <= min(4, len(self.names) - 1):
+        if len(columns) == 1:
+            block: Block = Apart([source.array(columns[0])], names)
+            return block if self.length >= LONG else Block(block.dense(), names)
+        if self.length >= LONG and not source.together(columns):
             first = source.array(columns[0])
             # Columns that are not contiguous lie together, row by row.
-            if first.flags.contiguous or len(columns) == 1:
-                block = Apart([first, *map(source.array, columns[1:])], names)
-                return block if self.length >= LONG else Block(block.dense(), names)
-        # Selecting most of a wide frame's columns takes longer than reading them all.
-        if self.length < LONG and not self.irregular and 2 * len(columns) > len(self.names):
-            return self._matrix(range(len(self.names)), self.names).part(columns)
-        return self._matrix(columns, names)
-
-    def _matrix(self, columns: Sequence[int], names: tuple[str, ...]) -> Block:
-        values = np.asarray(self._source.matrix(columns), np.float64)
+            if first.flags.contiguous:
+                return Apart([first, *map(source.array, columns[1:])], names)
+        values = np.asarray(source.matrix(columns), np.float64)
         return Block(values if values.flags.aligned else values.copy(), names)
 
     def _series(self, name: str) -> pd.Series[Any]:

@@ -148,24 +148,28 @@ def from_arrays(
             *(("cluster", *pair) for pair in zip(clusters, dimensions, strict=True)),
         ]
     )
-    blocks = dict.fromkeys(ROLES, Block.empty(rows)) | blocks
+    used, classes = None, tuple[Any, ...]()
+    if vector is not None:
+        check_weights(vector)
+        used = None if vector.all() else np.flatnonzero(vector)
+    if labels is not None:
+        # Only rows that carry weight decide what the classes are.
+        y = np.zeros(rows)
+        y[slice(None) if used is None else used], classes = binary(
+            labels if used is None else labels.take(used), used
+        )
+        blocks["outcomes"] = Block(y[:, None], [labels.name])
     sample = Sample(
-        **blocks,
+        **dict.fromkeys(ROLES, Block.empty(rows)) | blocks,
         weights=np.ones(rows) if vector is None else vector,
         clusters=clusters,
         intercept=intercept,
+        classes=classes,
         folds=split,
         recipe=recipe,
         arguments={role: label for role, (label, _) in inputs.items()},
     )
-    if vector is not None:
-        check_weights(vector)
-        sample = sample if vector.all() else sample.take(np.flatnonzero(vector))
-    if labels is None:
-        return sample
-    # Only rows that carry weight decide what the classes are.
-    y, classes = binary(labels if sample.rows is None else labels.take(sample.rows), sample.rows)
-    return replace(sample, outcomes=Block(y[:, None], [labels.name]), classes=classes)
+    return sample if used is None else sample.take(used)
 
 
 def _responses(value: Any, label: str) -> Block:

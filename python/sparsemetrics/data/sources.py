@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .checks import listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +41,10 @@ def _others(items: Sequence[object], kinds: Set[type]) -> list[int]:
     return [j for j, item in enumerate(items) if type(item) not in kinds]
 
 
+def _picks(columns: Sequence[int]) -> Any:
+    return slice(columns.start, columns.stop) if isinstance(columns, range) else columns
+
+
 class Pandas:
     """Numbers are read from the frame's blocks: its arrays of columns by rows.
 
@@ -48,22 +55,28 @@ class Pandas:
     def __init__(self, data: pd.DataFrame) -> None:
         self._data, self.length = data, len(data.index)
         self._manager: Any = data._mgr
-        self._blocks: list[Any] = [block.values for block in self._manager.blocks]
-        self.labels: list[Any] = data.columns.tolist()
-        self.names = tuple(map(str, self.labels))
-
-    def has_repeats(self) -> bool:
-        return len(set(self.names)) < len(self.names)
-
-    def irregular(self) -> list[str]:
-        """The columns that are not of an ordinary numeric type."""
         blocks = self._manager.blocks
+        self._blocks: list[Any] = [block.values for block in blocks]
+        self.labels: list[Any] = data.columns.tolist()
+        self.names = names = tuple(map(str, self.labels))
+        if len(set(names)) < len(names):
+            repeated = [name for name, times in Counter(names).items() if times > 1]
+            raise ValueError(
+                f"The data have duplicate column names: {listing(repeated)}. Rename them."
+            )
         odd = _others([values.dtype for values in self._blocks], _NUMPY_NUMBERS)
-        return [self.names[j] for k in odd for j in blocks[k].mgr_locs.as_array.tolist()]
+        #: The columns that are not of an ordinary numeric type.
+        self.irregular = {names[j] for k in odd for j in blocks[k].mgr_locs.as_array.tolist()}
+
+    def together(self, columns: Sequence[int]) -> bool:
+        """Whether the columns seem to lie side by side in one block."""
+        homes, places = self._manager.blknos, self._manager.blklocs
+        first, last = columns[0], columns[-1]
+        return bool(homes[first] == homes[last] and places[last] - places[first] + 1 == len(columns))
 
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
         """Ordinary numbers, without a copy if the frame holds them together."""
-        picks = slice(columns.start, columns.stop) if isinstance(columns, range) else columns
+        picks = _picks(columns)
         homes, places = self._manager.blknos[picks], self._manager.blklocs[picks]
         # A run of columns ends where the next is not its neighbour in one block.
         last = np.ones(len(homes), dtype=bool)
@@ -90,21 +103,23 @@ class Polars:
         self.labels: list[Any] = data.columns
         self.names: tuple[str, ...] = tuple(self.labels)
         self.length: int = data.height
-
-    def has_repeats(self) -> bool:
-        return False
-
-    def irregular(self) -> list[str]:
-        data = self._data
         if len(self.names) > _WIDE and self.length:
             # A row rules most columns out, in a fraction of the time that listing their types takes.
             data = data[:, _others(data.row(0), {float, int})]
         kinds = zip(data.columns, map(type, data.dtypes), strict=True)
-        return [name for name, kind in kinds if kind.__name__ not in _POLARS_NUMBERS]
+        self.irregular = {name for name, kind in kinds if kind.__name__ not in _POLARS_NUMBERS}
+
+    def together(self, columns: Sequence[int]) -> bool:
+        return False
 
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
-        whole = columns == range(len(self.labels))
-        return np.asarray((self._data if whole else self._data[:, columns]).to_numpy())
+        data, width = self._data, len(self.names)
+        if len(columns) <= 4 < width:
+            return np.array([self.array(j) for j in columns], dtype=np.float64).T
+        # Selecting most of the columns takes longer than reading them all.
+        if 2 * len(columns) > width and not self.irregular:
+            return np.asarray(data.to_numpy()[:, _picks(columns)])
+        return np.asarray(data[:, columns].to_numpy())
 
     def array(self, column: int) -> NDArray[Any]:
         return np.asarray(self._data.to_series(column).to_numpy())

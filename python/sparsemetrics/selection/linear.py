@@ -165,7 +165,10 @@ class LinearFit(Tabular):
                 groups(self.layout.recipe.effects, frame), self.effects, strict=True
             ):
                 index += values[factor.recode(levels)]
-        return index if link or not self.classes else np.exp(-np.logaddexp(0, -index))
+        if link or not self.classes:
+            return index
+        with np.errstate(over="ignore", under="ignore"):
+            return 1 / (1 + np.exp(-index))
 
     def tidy(self) -> pd.DataFrame:
         """The intercept and the nonzero coefficients."""

@@ -1,6 +1,6 @@
 //! Python's arrays and records as the core's types, borrowed without a copy.
 
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use sparsemetrics_core::design::{self, Dense, Design, Sparse};
 use sparsemetrics_core::linalg::Matrix;
@@ -32,7 +32,7 @@ pub enum Storage<'py> {
     Dense(PyReadonlyArray2<'py, f64>),
     Singles(PyReadonlyArray2<'py, f32>),
     Sparse(SparseArrays<'py>),
-    Columns(Vec<Vector<'py>>),
+    Columns(Vec<Bound<'py, PyArray1<f64>>>),
 }
 
 impl Storage<'_> {
@@ -40,10 +40,17 @@ impl Storage<'_> {
         Ok(match self {
             Self::Dense(x) => Design::Dense(Dense::new(x.as_array())),
             Self::Singles(x) => Design::Dense(Dense::of_singles(x.as_array())),
-            Self::Columns(x) => Design::Dense(Dense::of_columns(slices(x)?)),
+            Self::Columns(x) => Design::Dense(Dense::of_columns(columns(x)?)),
             Self::Sparse(x) => Design::Sparse(x.sparse()?),
         })
     }
+}
+
+/// As [`slices`], without the register of borrows, whose time is quadratic in the views of one array.
+#[allow(unsafe_code)]
+fn columns<'a>(arrays: &'a [Bound<PyArray1<f64>>]) -> PyResult<Vec<&'a [f64]>> {
+    // SAFETY: the arrays are kept alive, and this module never borrows one mutably.
+    arrays.iter().map(|array| Ok(unsafe { array.as_slice() }?)).collect()
 }
 
 #[pyclass(frozen, module = "sparsemetrics._core")]

@@ -83,7 +83,7 @@ pub fn path(
     let (x, net, grid) = (data.0.design()?, objective.net()?, lambdas.grid()?);
     let sample = data.sample(&x)?;
     compute(py, threads, objective.work(&x, grid.count()), || {
-        let mut fitter = sample.fitter(&net, grid.count())?;
+        let mut fitter = sample.fitter(&net, grid.effort())?;
         let lambdas = fitter.lambdas(grid);
         let solutions = match max_size {
             Some(size) => fitter.solve_while(&lambdas, |solution| solution.coef.len() <= size)?,

@@ -7,7 +7,7 @@ use super::product::{add_serial, solve_lower};
 use super::{Matrix, Square, add_product};
 use crate::runtime;
 
-/// Columns are factored this many at a time.
+/// Columns are factored in multiples of this many at a time.
 const BLOCK: usize = 48;
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,11 @@ impl Cholesky {
     /// A column that the earlier ones explain keeps this share of its diagonal as its pivot, so
     /// that the factor always exists. Callers then remove it.
     const PIVOT_FLOOR: f64 = 1e-14;
+
+    /// How many columns to append at once to reach the order `len`.
+    pub fn block_at(len: usize) -> usize {
+        BLOCK * (len / 256).clamp(1, 4)
+    }
 
     /// Takes a lower triangle as it is. Its diagonal may hold zeros and negative numbers.
     pub(super) fn from_lower(lower: Matrix) -> Self {
@@ -92,7 +97,9 @@ impl Cholesky {
 
     /// Appends `count` columns. `entry(i, j)` is asked for `i <= j` and new `j`, down columns.
     pub fn append(&mut self, count: usize, entry: impl Fn(usize, usize) -> f64) {
-        for block in runtime::blocks(self.len()..self.len() + count, BLOCK) {
+        for block in
+            runtime::blocks(self.len()..self.len() + count, Self::block_at(self.len() + count))
+        {
             runtime::checkpoint();
             let (old, width) = (block.start, block.len());
             self.lower.resize(block.end);

@@ -8,6 +8,9 @@ use crate::runtime;
 /// A tile of about this many entries stays in cache while every vector visits it.
 const TILE: usize = 32_768;
 
+/// Lines shorter than this are not worth the sum across a vector's lanes.
+const SHORT: usize = 16;
+
 fn work((count, len): (usize, usize), v: &Matrix) -> f64 {
     ((count * (len + 8)) * (3 + v.cols())) as f64
 }
@@ -22,6 +25,11 @@ pub fn along_lines<'a, T: Number>(
     let size = runtime::task_len(count, work((count, len), &v)).next_multiple_of(4);
     let (depth, height) = (len.clamp(1, TILE / 8), (TILE / len.max(1)).clamp(8, 512));
     runtime::map(out.slabs_mut(size), |(slab, mut pieces)| {
+        if len < SHORT {
+            let product =
+                |k: usize, piece: &mut [f64]| short_dots(|m| line(slab.start + m), v.col(k), piece);
+            return pieces.into_iter().enumerate().for_each(|(k, piece)| product(k, piece));
+        }
         let mut part = [0.0; 512];
         for block in runtime::blocks(0..slab.len(), height.next_multiple_of(4)) {
             let (first, part) = (slab.start + block.start, &mut part[..block.len()]);
@@ -34,6 +42,22 @@ pub fn along_lines<'a, T: Number>(
         }
     });
     out
+}
+
+/// `out[m] = line(m)'v`, with the sums of four lines side by side.
+fn short_dots<'a, T: Number>(line: impl Fn(usize) -> &'a [T], v: &[f64], out: &mut [f64]) {
+    let last = out.len() - 1;
+    for (out, first) in out.chunks_mut(4).zip((0..).step_by(4)) {
+        let (lines, mut sums) =
+            ([0, 1, 2, 3].map(|m| &line(last.min(first + m))[..v.len()]), [0.0; 4]);
+        for (j, v) in v.iter().enumerate() {
+            (0..4).for_each(|m| sums[m] += lines[m][j].double() * v);
+        }
+        match out.first_chunk_mut() {
+            Some(whole) => *whole = sums,
+            None => out.copy_from_slice(&sums[..out.len()]),
+        }
+    }
 }
 
 /// For each column of `v`, the sum of the `count` lines of length `len`, each times its entry.

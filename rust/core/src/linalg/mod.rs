@@ -1,4 +1,4 @@
-//! Dense linear algebra: the only home of faer, pulp and `unsafe`.
+//! Dense linear algebra: the core's only home of faer, pulp and `unsafe`.
 
 mod cholesky;
 mod kernels;

@@ -25,6 +25,17 @@ impl Grid<'_> {
             Self::Default { count, extra, .. } => count + extra,
         }
     }
+
+    /// The number of levels that it is as costly as. One that ends high keeps a small support, and
+    /// then even many levels take only a few passes over the data.
+    pub fn effort(&self) -> usize {
+        let share = match *self {
+            Self::Given([first, .., last]) => last / first,
+            Self::Default { ratio: Some(ratio), extra: 0, .. } => ratio,
+            _ => 0.0,
+        };
+        if share > 5e-3 { self.count().min(27) } else { self.count() }
+    }
 }
 
 /// The normal equations of some columns, as means of centred products in the units of the data.

@@ -18,6 +18,10 @@ const BATCH: usize = 8;
 /// Times that a level is solved again although no column was missing. Past these, the error left
 /// is what conditioning imposes.
 const MAX_REFINEMENTS: usize = 3;
+/// After this many failures at one level no column leaves the working set, so that they must end.
+const MAX_EXCHANGES: usize = 8;
+/// The sketch is used while its error is below this share of λ. Beyond, it would settle too little.
+const BLUR: f64 = 0.04;
 /// The violation, as a share of λ, that is enough to tell which columns a working set lacks.
 const DRAFT: f64 = 0.05;
 
@@ -144,8 +148,8 @@ impl<'a> Rows<'a> {
     }
 
     /// Prepares a working set that reaches `target` and includes `urgent`. Returns whether columns
-    /// that are expected to violate their condition had to wait.
-    fn screen(&mut self, target: &Target, urgent: &[usize]) -> Result<bool> {
+    /// that are expected to violate their condition had to wait. Others may leave if `pruning`.
+    fn screen(&mut self, target: &Target, urgent: &[usize], pruning: bool) -> Result<bool> {
         // A miss wastes the rest of a batch, which costs more where each level takes Newton steps.
         let reach = if self.subproblem.loss.is_quadratic() { 0.35 } else { 0.45 };
         let mut forecast = Forecast::new(&self.outlook[0], &self.outlook[1], target, reach);
@@ -155,7 +159,8 @@ impl<'a> Rows<'a> {
         if !self.subproblem.loss.is_quadratic() && self.design().cols() <= 8 {
             (0..self.design().cols()).for_each(|j| forecast.urge(j));
         }
-        let leaving: Vec<bool> = self.members().iter().map(|&j| !forecast.keeps(j)).collect();
+        let leaving: Vec<bool> =
+            self.members().iter().map(|&j| pruning && !forecast.keeps(j)).collect();
         // Sparse columns are cheap to hold, and every round visits all the rows.
         let least = if self.design().is_dense() || self.design().is_implicit() { 48 } else { 256 };
         let (recruits, waiting) = forecast
@@ -172,8 +177,9 @@ impl<'a> Rows<'a> {
         let (design, cols) = (self.design(), self.design().cols());
         let residuals: Vec<&[f64]> = iterates.iter().map(|at| &at.residuals[..]).collect();
         let stacked = || Matrix::from_vec(design.rows(), local.len(), residuals.concat());
-        // An unpenalised fit starts a path, whose first level comes from its exact gradient.
-        let sketch = self.sketch.as_ref().filter(|_| local[0].level > 0.0);
+        let error = || Sketch::error(residuals[0], design.projection.weights());
+        let Target { level, penalty, .. } = local[local.len() - 1];
+        let sketch = self.sketch.as_ref().filter(|_| error() * penalty.strictest() < BLUR * level);
         match sketch {
             _ if self.members().len() == cols => gradients.resize(local.len()),
             Some(sketch) => {
@@ -270,10 +276,11 @@ impl Problem for Rows<'_> {
         let allowed = |(l1, gauge): (&f64, &f64)| if *gauge > 0.0 { *l1 } else { f64::INFINITY };
         let mut thresholds: Vec<f64> = penalty.l1.iter().zip(&penalty.gauge).map(allowed).collect();
         let (mut done, mut urgent, mut refinements) = (Vec::new(), Vec::new(), 0);
-        let mut spare = Matrix::zeros(penalty.len(), 0);
+        let (mut spare, mut failures) = (Matrix::zeros(penalty.len(), 0), 0);
         while done.len() < levels.len() {
             let batch = &levels[done.len()..levels.len().min(done.len() + self.batch)];
-            let waiting = self.screen(&at(batch[batch.len() - 1]), &urgent)?;
+            let waiting =
+                self.screen(&at(batch[batch.len() - 1]), &urgent, failures < MAX_EXCHANGES)?;
             let local = penalty.select(self.members());
             let local: Vec<Target> =
                 batch.iter().map(|&level| Target { penalty: &local, ..at(level) }).collect();
@@ -307,7 +314,7 @@ impl Problem for Rows<'_> {
                 solutions.map(|(at, target)| self.globalize(at, target)).collect();
             self.advance(&attempt, &solutions, batch, solutions.len() - 1);
             self.batch = (accepted + BATCH / 2).min(BATCH);
-            spare = attempt.gradients;
+            (spare, failures) = (attempt.gradients, if accepted == 0 { failures + 1 } else { 0 });
             done.extend(solutions.into_iter().take(accepted));
         }
         if levels.last() == Some(&0.0) {

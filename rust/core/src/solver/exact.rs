@@ -234,7 +234,8 @@ impl ActiveSet {
                 Some((position, self.factor.dependence(position, gram.curvature(j) + ridge)?))
             };
             let Some((position, slopes)) = (start..start + count).find_map(dependence) else {
-                (rest, batch) = (&rest[count..], 48.min(2 * batch));
+                (rest, batch) =
+                    (&rest[count..], Cholesky::block_at(start + rest.len()).min(2 * batch));
                 continue;
             };
             self.factored.truncate(position);
