@@ -55,6 +55,30 @@ def test_a_cold_tiny_penalty_is_optimal_on_wide_data(rho, logit):
     assert path.df[0] < 50
 
 
+def test_a_path_ends_where_single_precision_cannot_screen():
+    X, y = problem(0, 4000, 1000, 0.9, logit=True)
+    y = np.random.default_rng(0).permutation(y)
+    path = spm.lasso_path(X, y, "binomial", n_lambdas=24, lambda_min_ratio=0.01)
+    assert kkt(path, X, y, "binomial").max() <= 1e-7
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_cold_logit_does_not_overshoot_on_rare_columns_and_rare_positives(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((46, 600)) * (rng.random((46, 600)) < 0.01)
+    y = (np.arange(46) < 3).astype(float)
+    top = spm.lasso_path(X, y, "binomial", n_lambdas=1).lambdas
+    for share in (0.1, 0.03, 0.01):
+        path = spm.lasso_path(X, y, "binomial", lambdas=share * top)
+        assert kkt(path, X, y, "binomial").max() <= 1e-7
+
+
+def test_a_nearly_separated_logit_keeps_its_digits():
+    X, y = problem(0, 450, 250, 0.99, logit=True)
+    y = np.random.default_rng(0).permutation(y)
+    assert kkt(spm.lasso_path(X, y, "binomial"), X, y, "binomial").max() <= 1e-7
+
+
 @pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
 @pytest.mark.parametrize(("p", "effects"), [(8, "g"), (8, "g + h"), (150, "g + h"), (20, "g^h")])
 def test_fixed_effects_are_partialled_out(p, effects, l1_ratio):

@@ -69,6 +69,8 @@ pub struct Target<'a> {
     pub tolerance: f64,
     /// The root mean square of the outcome, which sets the size of rounding errors.
     pub magnitude: f64,
+    /// How much an error in the coefficients moves the gradient: one for least squares.
+    pub stiffness: f64,
 }
 
 impl Target<'_> {
@@ -89,7 +91,7 @@ impl Target<'_> {
 
     /// The rounding error of a gradient at `coef`, below which no solver can go.
     pub fn floor(&self, coef: &[f64]) -> f64 {
-        4.0 * f64::EPSILON * (4.0 * self.magnitude + sum_abs(coef))
+        4.0 * f64::EPSILON * (4.0 * self.magnitude + self.stiffness * sum_abs(coef))
     }
 
     /// How far column `j` is from its optimality condition, beyond `floor`, in the units of λ.

@@ -105,6 +105,6 @@ pub fn targets<'a>(penalty: &'a Penalty, magnitude: f64) -> impl Fn(f64) -> Targ
     let ceiling = magnitude * penalty.strictest();
     move |level| {
         let reference = if level > 0.0 { level.min(ceiling) } else { 1e-4 * ceiling };
-        Target { penalty, level, tolerance: TOLERANCE * reference, magnitude }
+        Target { penalty, level, tolerance: TOLERANCE * reference, magnitude, stiffness: 1.0 }
     }
 }

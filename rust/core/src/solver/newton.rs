@@ -19,12 +19,21 @@ const MAX_DAMPED_STEPS: usize = 200;
 const MAX_RETRIES: usize = 8;
 /// The steps that a level takes even with a fresh Hessian.
 const USUAL_STEPS: usize = 3;
+/// A step that changes the coefficients by more than this in all must lower the objective.
+const LONG_STEP: f64 = 0.5;
 
 /// Coefficients of the packed columns.
 #[derive(Clone, Default)]
 pub struct Point {
     pub coef: Vec<f64>,
     pub intercept: f64,
+}
+
+impl Point {
+    fn distance(&self, other: &Self) -> f64 {
+        let gaps = self.coef.iter().zip(&other.coef).map(|(a, b)| (a - b).abs());
+        gaps.sum::<f64>() + (self.intercept - other.intercept).abs()
+    }
 }
 
 /// A point with the loss and its slopes there, as computed from the rows.
@@ -147,6 +156,7 @@ impl<'a> Subproblem<'a> {
 
     fn iterate(&mut self, target: &Target) -> Result<Iterate> {
         for round in 0..MAX_DAMPED_STEPS {
+            let target = &Target { stiffness: max_abs(&self.model.curvature.diagonal), ..*target };
             let solved = self.violation(&self.current, target) <= target.tolerance;
             if solved || (round < MAX_RETRIES && self.coast(target, round == 0)?) {
                 self.measure();
@@ -182,10 +192,15 @@ impl<'a> Subproblem<'a> {
         for step in 0.. {
             self.extra_steps += usize::from(step >= USUAL_STEPS);
             let point = self.minimize(&linear, target, violation)?;
-            let next = self.evaluate_one(point, gain * violation <= 3.0 * target.tolerance);
+            // The violation can fall while a step overshoots into the flat tail of the loss.
+            let long = point.distance(&self.current.point) > LONG_STEP;
+            if long {
+                self.measure();
+            }
+            let next = self.evaluate_one(point, long || gain * violation <= 3.0 * target.tolerance);
             let previous = std::mem::replace(&mut violation, self.violation(&next, target));
             gain = violation / previous;
-            if violation.is_nan() || gain > 0.7 {
+            if violation.is_nan() || gain > 0.7 || (long && !self.descends(&next, target)) {
                 break;
             }
             self.current = next;
@@ -212,14 +227,19 @@ impl<'a> Subproblem<'a> {
         }
     }
 
+    /// Whether the objective is no higher at `next`. Both deviances must be known.
+    fn descends(&self, next: &Iterate, target: &Target) -> bool {
+        let objective = |at: &Iterate| 0.5 * at.deviance + target.cost(&at.point.coef);
+        objective(next) <= objective(&self.current) * (1.0 + 1e-13)
+    }
+
     /// A Newton step, halved until the objective does not rise.
     fn damped_step(&mut self, target: &Target) -> Result<()> {
         self.measure();
-        let objective = |at: &Iterate| 0.5 * at.deviance + target.cost(&at.point.coef);
         let point = self.newton_point(target)?;
         let (mut next, from) = (self.evaluate_one(point, true), &self.current.point);
         for _ in 0..60 {
-            if objective(&next) <= objective(&self.current) * (1.0 + 1e-13) {
+            if self.descends(&next, target) {
                 break;
             }
             let coef = next
