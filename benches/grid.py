@@ -14,13 +14,13 @@ FORMS = ("C order", "F order", "float32", "sparse", "pandas", "polars", "formula
 DENSE = tuple(form for form in FORMS if form != "sparse")
 #: Rows, columns, their correlation, and the last penalty as a share of the first.
 SHAPES = [
-    (50, 8, 0.5, 0.02),
-    (300, 60, 0.7, 0.01),
-    (2500, 1800, 0.1, 0.05),
-    (8000, 600, 0.5, 0.02),
-    (2_000_000, 5, 0.3, 0.01),
-    (400, 3000, 0.9, 0.03),
-    (100, 200_000, 0.0, 0.15),
+    (50, 5, 0.3, 0.05),
+    (1500, 25, 0.9, 0.003),
+    (1700, 1400, 0.0, 0.02),
+    (45_000, 220, 0.4, 0.04),
+    (2_000_000, 8, 0.6, 0.02),
+    (250, 14_000, 0.7, 0.05),
+    (80, 200_000, 0.4, 0.2),
 ]
 SMALL, MEDIUM, SQUARE, TALL, HUGE, WIDE, WIDEST = SHAPES
 PEERS = {
@@ -52,16 +52,16 @@ def scattered(label: str, kind: str, family: str = "gaussian") -> Iterator[Workl
     logit, adapter = family == "binomial", () if kind == "path" else ("scikit-learn",)
     peers = ("glmnet",) if kind == "validation" else PEERS[kind]
     options = {"share": 0.1, "l1_ratio": 1.0, "family": family}
-    name, make = "sparse 40,000 x 4,000", partial(data.scattered, 40_000, 4000, 0.01, 40)
+    name, make = "sparse 25,000 x 20,000", partial(data.scattered, 25_000, 20_000, 0.002, 50)
     inputs = partial(make, logit=logit)
     yield Workload(f"{label}: {name}", kind, inputs, peers, options, ("sparse", *adapter))
-    name, make = "30,000 rows, 1,600 dummies", partial(data.dummies, 30_000, 10, 160)
+    name, make = "120,000 rows, 500 dummies", partial(data.dummies, 120_000, 5, 100)
     forms = ("sparse", "pandas", "formula", *adapter)
     yield Workload(f"{label}: {name}", kind, partial(make, logit=logit), peers, options, forms)
 
 
 def regressions() -> Iterator[Workload]:
-    for n, controls in ((1000, 8), (150_000, 10), (1_500_000, 2)):
+    for n, controls in ((500, 6), (80_000, 12), (1_200_000, 4)):
         x = " + ".join(f"x{j}" for j in range(controls))
         models: dict[str, tuple[str, dict[str, Any]]] = {
             "OLS": (f"y ~ d + {x}", {}),
@@ -76,7 +76,7 @@ def regressions() -> Iterator[Workload]:
 
 
 def double_selections() -> Iterator[Workload]:
-    for n, p in ((80, 12), (400, 700), (150_000, 30)):
+    for n, p in ((120, 20), (300, 1200), (250_000, 18)):
         name, make = f"double selection: {n:,} x {p:,}", partial(data.confounded, n, p)
         yield Workload(name, "double_selection", make, ("hdmpy",), {}, DENSE[:-1])
 
@@ -101,8 +101,8 @@ WORKLOADS = [
     *dense("logit CV", "validation", [MEDIUM, WIDE], family="binomial"),
     *dense("ridge, leave-one-out", "ridge", [SMALL, MEDIUM, WIDE], "sklearn"),
     *dense("plug-in lasso", "plugin", [SMALL, MEDIUM, TALL], "hdmpy"),
-    *dense("best subset", "subsets", [SMALL, (200, 15, 0.3, 1), (100_000, 6, 0.5, 1)], "leaps"),
-    *dense("forward selection", "stepwise", [MEDIUM, SQUARE, TALL], "leaps", size=30),
+    *dense("best subset", "subsets", [SMALL, (350, 26, 0.6, 1), (500_000, 9, 0.1, 1)], "leaps"),
+    *dense("forward selection", "stepwise", [MEDIUM, SQUARE, TALL], "leaps", size=20),
     *dense("stability selection", "stability", [MEDIUM, SQUARE, WIDE], "stabs", q=10),
     *double_selections(),
     *regressions(),

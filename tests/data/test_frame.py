@@ -172,3 +172,40 @@ def test_predict_names_what_is_wrong(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit.predict(change(data))
     np.testing.assert_array_equal(fit.predict(data), expected)
+
+
+@pytest.mark.parametrize("rows", [30, 4000])
+@pytest.mark.parametrize("seed", range(12))
+def test_any_arrangement_of_pandas_blocks_reads_as_its_matrix(seed, rows):
+    rng = np.random.default_rng(seed)
+    X, y = problem(seed, rows, 14)
+    data = pd.DataFrame(X.copy(rng.choice(["C", "F"])), copy=False).add_prefix("v")
+    for name in rng.choice(data.columns, seed % 4, replace=False):
+        data[name] = (10 * data[name]).astype(rng.choice(["int16", "float32", "float64"]))
+    data = data.copy() if seed % 3 == 0 else data
+    data = data.iloc[:, rng.permutation(14)[:11]] if seed % 2 else data.iloc[:, 2:]
+    expected = spm.ridge(data.to_numpy(float), y, 0.1)
+    wider = data.assign(y=y, note="a").iloc[:, ::-1]
+    for fit in (spm.ridge(data, y, 0.1), spm.ridge("y ~ .", data.assign(y=y), 0.1)):
+        close(fit.slopes, expected.slopes)
+        close(fit.predict(wider), expected.predict(data.to_numpy(float)))
+
+
+def test_a_wide_polars_frame_shows_its_other_types():
+    X, y = problem(0, 30, 2100)
+    data = frame(X, y).assign(group=list("ab") * 15, flag=y > 1, gap=[None, *range(29)])
+    fits = [spm.lasso("y ~ .", d, 0.05, missing="indicator") for d in (data, pl.from_pandas(data))]
+    pd.testing.assert_series_equal(fits[0].coef, fits[1].coef)
+    dated = pl.from_pandas(frame(X).assign(day=pd.date_range("2020-01-01", periods=30)))
+    with pytest.raises(ValueError, match="'day' holds dates"):
+        spm.lasso(dated, y, 0.05)
+
+
+@pytest.mark.parametrize(
+    "selector", [spm.lasso, spm.lasso_path, spm.best_subset, spm.stepwise, spm.stability_selection]
+)
+def test_gaps_in_numeric_candidates_are_counted_among_the_weighted_rows(selector):
+    data = frame(*problem(), w=np.arange(100) % 5)
+    data.iloc[[0, 1, 2], 3] = np.nan
+    with pytest.raises(ValueError, match=r"missing values: x3 \(2\)\..* lose 2 of 80 rows"):
+        selector("y ~ .", data, weights="w")

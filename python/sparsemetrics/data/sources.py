@@ -72,7 +72,9 @@ class Pandas:
         """Whether the columns seem to lie side by side in one block."""
         homes, places = self._manager.blknos, self._manager.blklocs
         first, last = columns[0], columns[-1]
-        return bool(homes[first] == homes[last] and places[last] - places[first] + 1 == len(columns))
+        return bool(
+            homes[first] == homes[last] and places[last] - places[first] + 1 == len(columns)
+        )
 
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
         """Ordinary numbers, without a copy if the frame holds them together."""
@@ -104,7 +106,7 @@ class Polars:
         self.names: tuple[str, ...] = tuple(self.labels)
         self.length: int = data.height
         if len(self.names) > _WIDE and self.length:
-            # A row rules most columns out, in a fraction of the time that listing their types takes.
+            # One row clears most columns, much faster than listing their types would.
             data = data[:, _others(data.row(0), {float, int})]
         kinds = zip(data.columns, map(type, data.dtypes), strict=True)
         self.irregular = {name for name, kind in kinds if kind.__name__ not in _POLARS_NUMBERS}

@@ -28,7 +28,8 @@ def search(grid: Grid, evaluate: Callable[[Grid], tuple[Fits, Floats, T]]) -> tu
         usable = loss[np.isfinite(loss)]
         if not len(usable):
             raise ValueError(
-                "No penalty on the grid has a finite score. There may be too few rows."
+                "No penalty on the grid has a finite score. There may be too few rows, or a logit "
+                "may select columns that separate the classes, which leaves it no refit."
             )
         best = int(np.argmin(np.where(np.isfinite(loss), loss, np.inf)))
         at_edge = grid.given is None and best == grid.count + grid.extra - 1 and len(usable) > 1
