@@ -76,17 +76,17 @@ class Block:
         """How many numbers are stored."""
         return int(self.values.nnz) if self.is_sparse else self.rows * self.width
 
-    def take(self, columns: Indices | Sequence[int]) -> Block:
+    def take(self, columns: Indices | Sequence[int], threads: int = 1) -> Block:
         """A copy of the given columns."""
         index = np.asarray(columns, dtype=np.intp)
         picks = index.tolist()
         terms = None if self.terms is None else [self.terms[j] for j in picks]
-        return Block(self._copied(index), [self.names[j] for j in picks], terms)
+        return Block(self._copied(index, threads), [self.names[j] for j in picks], terms)
 
-    def _copied(self, columns: Indices) -> Any:
+    def _copied(self, columns: Indices, threads: int) -> Any:
         if self.is_sparse:
             return self.values[:, columns]
-        return _core.gather(self.values, np.arange(self.width)[columns].tolist())
+        return _core.gather(self.values, columns.tolist(), threads)
 
     def part(self, columns: Sequence[int]) -> Block:
         """The given columns, which are not copied if that can be helped."""
@@ -198,9 +198,9 @@ class Apart(Block):
     def values(self) -> Floats:
         if self.width == 1:
             return _doubles(self._parts[0])[:, None]
-        return self._copied(np.arange(self.width))
+        return self._copied(np.arange(self.width), 1)
 
-    def _copied(self, columns: Indices) -> Floats:
+    def _copied(self, columns: Indices, threads: int) -> Floats:
         copy = np.array([self._parts[j] for j in columns], dtype=np.float64)
         return copy.reshape(len(columns), self.rows).T
 

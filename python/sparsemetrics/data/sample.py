@@ -159,8 +159,9 @@ def from_arrays(
             labels if used is None else labels.take(used), used
         )
         blocks["outcomes"] = Block(y[:, None], [labels.name])
+    blocks = dict.fromkeys(ROLES, Block.empty(rows)) | blocks
     sample = Sample(
-        **dict.fromkeys(ROLES, Block.empty(rows)) | blocks,
+        **blocks,
         weights=np.ones(rows) if vector is None else vector,
         clusters=clusters,
         intercept=intercept,

@@ -168,7 +168,7 @@ class LinearFit(Tabular):
         if link or not self.classes:
             return index
         with np.errstate(over="ignore", under="ignore"):
-            return 1 / (1 + np.exp(-index))
+            return np.reciprocal(1 + np.exp(-index), dtype=np.float64)
 
     def tidy(self) -> pd.DataFrame:
         """The intercept and the nonzero coefficients."""

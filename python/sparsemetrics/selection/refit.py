@@ -59,7 +59,7 @@ def deferred_refit(layout: Layout, task: Task, choice: Choice) -> Deferred[Linea
         fit = linear_fit(method, layout, task, columns, *solved)
         return Deferred(lambda: fit)
     chosen = Task(
-        task.x.take(columns),
+        task.x.take(columns, within.threads),
         task.y.copy(),
         within,
         task.objective._replace(factors=np.ones(size), l1_ratio=1.0),

@@ -146,10 +146,14 @@ pub fn gather<'py>(
     py: Python<'py>,
     x: Storage,
     columns: Vec<usize>,
+    threads: usize,
 ) -> PyResult<impl IntoPyObject<'py> + use<'py>> {
     let x = x.design()?;
     let mut out = Matrix::zeros(x.rows(), columns.len());
-    py.detach(|| x.gather(&columns, out.as_mut_slice()));
+    compute(py, threads, 32.0 * out.as_slice().len() as f64, || {
+        x.gather(&columns, out.as_mut_slice());
+        Ok(())
+    })?;
     Ok(to_numpy(py, out))
 }
 

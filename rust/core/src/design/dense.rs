@@ -157,9 +157,8 @@ impl<'a> Dense<'a> {
         with_lines!(self, line => if self.by_rows {
             add_columns(landmarks.len(), |k| (landmarks[k].1, line(landmarks[k].0)), &mut means);
         } else {
-            for (mean, line) in means.iter_mut().zip((0..).map(line)) {
-                *mean = landmarks.iter().map(|&(i, share)| share * line[i].double()).sum();
-            }
+            let mean = |_: &mut (), j| landmarks.iter().map(|&(i, share)| share * line(j)[i].double()).sum();
+            means = runtime::tabulate(self.cols, (32 * self.cols * landmarks.len()) as f64, || (), mean);
         });
         means
     }

@@ -205,11 +205,9 @@ impl<'a> Pack<'a> {
             }
             return Ok(cross);
         }
-        let (all, weights) = (self.dense.view(), ndarray::aview1(weights));
+        let all = self.dense.view();
         if from > 0 {
-            let mut weighted = Matrix::from_view(all.slice(s![.., from..]));
-            weighted.view_mut().columns_mut().into_iter().for_each(|mut column| column *= &weights);
-            return Ok(linalg::product(all.t(), weighted.view()));
+            return Ok(linalg::weighted_product(all, weights, all.slice(s![.., from..])));
         }
         let mut roots = weights.to_vec();
         linalg::take_roots(&mut roots);

@@ -319,7 +319,7 @@ impl<'a> Standardized<'a> {
     /// Writes the standardised columns `cols`, made dense, one after another into `out`.
     pub fn gather(&self, cols: &[usize], out: &mut [f64]) -> Result<()> {
         self.stored.gather(cols, out);
-        for (&j, out) in cols.iter().zip(out.chunks_exact_mut(self.rows())) {
+        let standardize = |(&j, out): (&usize, &mut [f64])| {
             let (offset, inverse) = (self.offset[j], self.scaling.inverse[j]);
             match &self.stored {
                 Design::Sparse(x) if self.is_implicit() => {
@@ -328,7 +328,12 @@ impl<'a> Standardized<'a> {
                 }
                 _ => simd!(out.iter_mut().for_each(|x| *x = (*x - offset) * inverse)),
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        let (rows, size) = (self.rows(), runtime::task_len(cols.len(), 4.0 * out.len() as f64));
+        let task = |(cols, out): (&[usize], &mut [f64])| {
+            cols.iter().zip(out.chunks_exact_mut(rows)).try_for_each(standardize)
+        };
+        runtime::map(cols.chunks(size).zip(out.chunks_mut(size * rows)), task).into_iter().collect()
     }
 }

@@ -22,6 +22,9 @@ pub use lines::{across_lines, along_lines};
 pub use matrix::{Matrix, Square, slabs};
 #[cfg(target_os = "linux")]
 pub use pages::{HugePages, reuse_freed_memory};
-pub use product::{add_gram, add_product, gram, gram_of, narrow_product, product, symmetric_eigen};
+pub use product::{
+    add_gram, add_product, gram, gram_of, narrow_product, product, symmetric_eigen,
+    weighted_product,
+};
 pub use qr::{Qr, orthonormalize, triangle};
 pub use special::{exp_negative, ln_one_plus};

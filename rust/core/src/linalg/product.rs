@@ -3,9 +3,9 @@
 use faer::linalg::matmul::{self, triangular::BlockStructure};
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Accum, MatMut, MatRef, Par, Side};
-use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
 
-use super::{Matrix, axpy};
+use super::{Matrix, axpy, simd};
 use crate::runtime::{self, task_len};
 use crate::{Error, Result};
 
@@ -71,6 +71,35 @@ pub fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Matrix {
     let mut out = Matrix::zeros(a.nrows(), b.ncols());
     add_product(out.view_mut(), 1.0, a, b);
     out
+}
+
+/// `a' diag(weights) b` for column-major matrices, a few rows at a time while they are in cache.
+pub fn weighted_product(a: ArrayView2<f64>, weights: &[f64], b: ArrayView2<f64>) -> Matrix {
+    let (rows, shape) = (a.nrows(), (a.ncols(), b.ncols()));
+    let slab = task_len(rows, (rows * shape.0 * shape.1.max(4)) as f64).max(rows.div_ceil(8));
+    let weigh = |block: std::ops::Range<usize>, buffer: &mut Vec<f64>| {
+        buffer.clear();
+        simd!(for column in b.columns() {
+            let column = &column.to_slice().expect("columns are contiguous")[block.clone()];
+            buffer.extend(column.iter().zip(&weights[block.clone()]).map(|(x, w)| x * w));
+        });
+    };
+    // Each slab of rows has sums of its own, which only many rows repay.
+    let slab = if rows > 8 * shape.0 { slab } else { rows };
+    let mut parts = runtime::map(runtime::blocks(0..rows, slab), |slab| {
+        let (mut part, mut buffer) = (Matrix::zeros(shape.0, shape.1), Vec::new());
+        for block in runtime::blocks(slab, 512) {
+            weigh(block.clone(), &mut buffer);
+            let weighted = ArrayView2::from_shape((block.len(), shape.1).f(), &buffer);
+            let left = a.slice(s![block, ..]).reversed_axes();
+            add_product(part.view_mut(), 1.0, left, weighted.expect("it fits"));
+        }
+        part
+    })
+    .into_iter();
+    let mut total = parts.next().expect("there are rows");
+    parts.for_each(|part| axpy(1.0, part.as_slice(), total.as_mut_slice()));
+    total
 }
 
 /// `out = a b` in single precision on this thread, with `a` and `out` by columns and `b` by rows.
@@ -139,7 +168,7 @@ pub fn gram(
         let mut part = Matrix::zeros(cols, cols);
         let mut buffer = vec![0.0; height.min(slab.len()) * cols];
         for block in runtime::blocks(slab, height) {
-            let shape = ndarray::ShapeBuilder::set_f((block.len(), cols), !by_rows);
+            let shape = (block.len(), cols).set_f(!by_rows);
             let mut panel = ArrayViewMut2::from_shape(shape, &mut buffer).expect("it fits");
             let size = task_len(block.len(), if cols <= TILE { 0.0 } else { 1.2e6 });
             let pieces = panel.axis_chunks_iter_mut(Axis(0), size).enumerate();

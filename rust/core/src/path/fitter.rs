@@ -34,7 +34,7 @@ impl Grid<'_> {
             Self::Default { ratio: Some(ratio), extra: 0, .. } => ratio,
             _ => 0.0,
         };
-        if share > 5e-3 { self.count().min(27) } else { self.count() }
+        if share > 5e-3 { self.count().min(25) } else { self.count() }
     }
 }
 

@@ -44,7 +44,7 @@ impl<'a> Sample<'a> {
         // The matrix costs as much as one pass for every few entries of a row.
         let repaid = entries.div_ceil(rows)
             <= match self.x {
-                Design::Dense(_) => 170 + 30 * levels,
+                Design::Dense(_) => 230 + 30 * levels,
                 Design::Sparse(_) if self.effects.is_some() => 100 + 30 * levels,
                 Design::Sparse(_) => 2 + 2 * levels,
             };

@@ -147,6 +147,18 @@ impl<'a> Rows<'a> {
         )
     }
 
+    /// How many columns may always join at once: as many as cost about one more round.
+    fn intake(&self) -> usize {
+        let (design, rows, cols) = (self.design(), self.design().rows(), self.design().cols());
+        if !design.is_dense() {
+            // Sparse columns are cheap to hold, and every round visits all the rows.
+            return if design.is_implicit() { 48 } else { 256 };
+        }
+        // A round reads every column. One that joins is copied, and multiplied by the others.
+        let balanced = (cols / 12).min((16 * cols).isqrt()).min(rows / 8);
+        balanced.max(if rows > 2000 { 12 } else { 48 })
+    }
+
     /// Prepares a working set that reaches `target` and includes `urgent`. Returns whether columns
     /// that are expected to violate their condition had to wait. Others may leave if `pruning`.
     fn screen(&mut self, target: &Target, urgent: &[usize], pruning: bool) -> Result<bool> {
@@ -161,10 +173,10 @@ impl<'a> Rows<'a> {
         }
         let leaving: Vec<bool> =
             self.members().iter().map(|&j| pruning && !forecast.keeps(j)).collect();
-        // Sparse columns are cheap to hold, and every round visits all the rows.
-        let least = if self.design().is_dense() || self.design().is_implicit() { 48 } else { 256 };
-        let (recruits, waiting) = forecast
-            .recruits(self.members(), least + support.len() + urgent.len().min(support.len()));
+        let (recruits, waiting) = forecast.recruits(
+            self.members(),
+            self.intake() + support.len() + urgent.len().min(support.len()),
+        );
         self.subproblem.exchange(&leaving, &recruits)?;
         Ok(waiting)
     }
