@@ -14,13 +14,13 @@ FORMS = ("C order", "F order", "float32", "sparse", "pandas", "polars", "formula
 DENSE = tuple(form for form in FORMS if form != "sparse")
 #: Rows, columns, their correlation, and the last penalty as a share of the first.
 SHAPES = [
-    (50, 5, 0.3, 0.05),
-    (1500, 25, 0.9, 0.003),
-    (1700, 1400, 0.0, 0.02),
-    (45_000, 220, 0.4, 0.04),
-    (2_000_000, 8, 0.6, 0.02),
-    (250, 14_000, 0.7, 0.05),
-    (80, 200_000, 0.4, 0.2),
+    (50, 5, 0.6, 0.03),
+    (900, 70, 0.9, 0.008),
+    (1400, 1200, 0.2, 0.025),
+    (25_000, 300, 0.5, 0.05),
+    (2_000_000, 6, 0.0, 0.02),
+    (200, 6000, 0.4, 0.06),
+    (70, 200_000, 0.7, 0.12),
 ]
 SMALL, MEDIUM, SQUARE, TALL, HUGE, WIDE, WIDEST = SHAPES
 PEERS = {
@@ -52,16 +52,16 @@ def scattered(label: str, kind: str, family: str = "gaussian") -> Iterator[Workl
     logit, adapter = family == "binomial", () if kind == "path" else ("scikit-learn",)
     peers = ("glmnet",) if kind == "validation" else PEERS[kind]
     options = {"share": 0.1, "l1_ratio": 1.0, "family": family}
-    name, make = "sparse 25,000 x 20,000", partial(data.scattered, 25_000, 20_000, 0.002, 50)
+    name, make = "sparse 20,000 x 8,000", partial(data.scattered, 20_000, 8000, 0.005, 45)
     inputs = partial(make, logit=logit)
     yield Workload(f"{label}: {name}", kind, inputs, peers, options, ("sparse", *adapter))
-    name, make = "120,000 rows, 500 dummies", partial(data.dummies, 120_000, 5, 100)
+    name, make = "60,000 rows, 840 dummies", partial(data.dummies, 60_000, 7, 120)
     forms = ("sparse", "pandas", "formula", *adapter)
     yield Workload(f"{label}: {name}", kind, partial(make, logit=logit), peers, options, forms)
 
 
 def regressions() -> Iterator[Workload]:
-    for n, controls in ((500, 6), (80_000, 12), (1_200_000, 4)):
+    for n, controls in ((500, 6), (80_000, 12), (900_000, 4)):
         x = " + ".join(f"x{j}" for j in range(controls))
         models: dict[str, tuple[str, dict[str, Any]]] = {
             "OLS": (f"y ~ d + {x}", {}),
@@ -101,7 +101,7 @@ WORKLOADS = [
     *dense("logit CV", "validation", [MEDIUM, WIDE], family="binomial"),
     *dense("ridge, leave-one-out", "ridge", [SMALL, MEDIUM, WIDE], "sklearn"),
     *dense("plug-in lasso", "plugin", [SMALL, MEDIUM, TALL], "hdmpy"),
-    *dense("best subset", "subsets", [SMALL, (350, 26, 0.6, 1), (500_000, 9, 0.1, 1)], "leaps"),
+    *dense("best subset", "subsets", [SMALL, (350, 24, 0.6, 1), (200_000, 9, 0.1, 1)], "leaps"),
     *dense("forward selection", "stepwise", [MEDIUM, SQUARE, TALL], "leaps", size=20),
     *dense("stability selection", "stability", [MEDIUM, SQUARE, WIDE], "stabs", q=10),
     *double_selections(),

@@ -92,7 +92,9 @@ impl<'a> Model<'a> {
         if self.needs_gram || len <= room.max(ALWAYS_GRAM) {
             check_size("the Gram matrix of the working set", len, len, "use a larger penalty")?;
             let gram = self.gram.get_or_insert_default();
-            let from = gram.matrix.len();
+            // Symmetry saves half of a new matrix, which is more than a small known part does.
+            let known = gram.matrix.len();
+            let from = if 2 * known < len && design.is_dense() { 0 } else { known };
             if from < len {
                 let mut block = self.pack.cross(from, rows)?;
                 for (column, mean) in block.columns_mut().zip(&centre[from..]) {
