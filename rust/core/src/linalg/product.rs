@@ -160,17 +160,19 @@ pub fn gram(
     by_rows: bool,
     fill: impl Fn(usize, ArrayViewMut2<f64>) + Sync,
 ) -> Matrix {
-    // Many columns are shared out as tiles. A few are shared out as slabs of rows.
-    let work = if cols <= TILE { rows as f64 * (cols * (cols + 16)) as f64 / 2.0 } else { 0.0 };
-    let slab = task_len(rows, work).max(rows.div_ceil(64)).max(cols);
-    let height = if cols <= TILE { (32_768 / cols.max(1)).clamp(256, 2048) } else { 512 };
+    // Slabs of rows are shared out, unless each would need large sums of its own. Then tiles are.
+    let least = if cols <= TILE { cols } else { 8 * cols };
+    let by_slabs = cols <= TILE || (cols <= 3 * TILE && rows >= 4 * least);
+    let work = if by_slabs { rows as f64 * (cols * (cols + 16)) as f64 / 2.0 } else { 0.0 };
+    let slab = task_len(rows, work).max(rows.div_ceil(64)).max(least.min(rows));
+    let height = if by_slabs { (32_768 / cols.max(1)).clamp(256, 2048) } else { 512 };
     let mut parts = runtime::map(runtime::blocks(0..rows, slab), |slab| {
         let mut part = Matrix::zeros(cols, cols);
         let mut buffer = vec![0.0; height.min(slab.len()) * cols];
         for block in runtime::blocks(slab, height) {
             let shape = (block.len(), cols).set_f(!by_rows);
             let mut panel = ArrayViewMut2::from_shape(shape, &mut buffer).expect("it fits");
-            let size = task_len(block.len(), if cols <= TILE { 0.0 } else { 1.2e6 });
+            let size = task_len(block.len(), if by_slabs { 0.0 } else { 1.2e6 });
             let pieces = panel.axis_chunks_iter_mut(Axis(0), size).enumerate();
             runtime::map(pieces, |(k, piece)| fill(block.start + k * size, piece));
             add_gram(part.view_mut(), panel.view());
@@ -260,7 +262,7 @@ mod tests {
 
     #[test]
     fn gram_matches_the_product_in_either_order() {
-        for (rows, cols) in [(1, 1), (5000, 30), (700, 300), (20, 600)] {
+        for (rows, cols) in [(1, 1), (5000, 30), (700, 300), (9700, 300), (20, 600)] {
             let a = normal_matrix(rows, cols, 3);
             for by_rows in [false, true] {
                 let fill = |start: usize, mut panel: ArrayViewMut2<f64>| {

@@ -23,7 +23,7 @@ const NEGLIGIBLE: f64 = 1e-9;
 /// multiple of the variance between them.
 const CROWDED: f64 = 2.0;
 /// Up to this many columns, their Gram matrix costs less than the passes over tall data that it saves.
-const MAX_GRAM: usize = 300;
+const MAX_GRAM: usize = 100;
 
 #[derive(Clone, Copy)]
 pub struct Plugin<'a> {
