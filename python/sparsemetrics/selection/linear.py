@@ -168,7 +168,7 @@ class LinearFit(Tabular):
         if link or not self.classes:
             return index
         with np.errstate(over="ignore", under="ignore"):
-            return np.reciprocal(1 + np.exp(-index), dtype=np.float64)
+            return np.asarray(1 / (1 + np.exp(-index)))
 
     def tidy(self) -> pd.DataFrame:
         """The intercept and the nonzero coefficients."""
