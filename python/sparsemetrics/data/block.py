@@ -84,7 +84,8 @@ class Block:
         return Block(self._copied(index, threads), [self.names[j] for j in picks], terms)
 
     def _copied(self, columns: Indices, threads: int) -> Any:
-        if self.is_sparse:
+        # The core would first copy the whole of an array that is contiguous in neither direction.
+        if self.is_sparse or self.values.itemsize not in self.values.strides:
             return self.values[:, columns]
         return _core.gather(self.values, columns.tolist(), threads)
 
