@@ -38,14 +38,14 @@ impl FixedEffects {
             cells = subdivide(&mut cell_of_row, cells, codes[k], counts[k]);
         }
         let (mut level_of_cell, mut levels, mut primary) = (Vec::new(), 0, 0..0);
-        for (codes, &count) in codes.iter().zip(&counts) {
+        for (k, (codes, &count)) in codes.iter().zip(&counts).enumerate() {
             let mut level = vec![levels as u32; cells];
             cell_of_row
                 .iter()
                 .zip(*codes)
                 .for_each(|(&c, code)| level[c as usize] = levels as u32 + code);
             level_of_cell.push(level);
-            if count > primary.len() {
+            if k == first {
                 primary = levels..levels + count;
                 level_of_cell.rotate_right(1);
             }

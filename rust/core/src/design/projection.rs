@@ -5,7 +5,7 @@ use ndarray::ArrayView2;
 
 use super::effects::{Absorber, FixedEffects};
 use super::sparse::{Column, INDEXED_COST, Sparse};
-use crate::linalg::{Matrix, add_columns, dot, dot_columns, simd, take_roots};
+use crate::linalg::{Matrix, add_columns, dot, dot_columns, simd, take_roots, update_columns};
 use crate::{Result, runtime};
 
 pub struct Projection<'a> {
@@ -99,16 +99,12 @@ impl<'a> Projection<'a> {
 
     /// Replaces every column by its residual.
     pub fn remove_all(&self, x: &mut Matrix) -> Result<()> {
-        let rows = x.rows().max(1);
-        let work = (self.cost() * x.as_slice().len()) as f64;
-        let size = runtime::task_len(x.cols(), work);
-        let task = |part: &mut [f64]| {
-            part.chunks_exact_mut(rows).try_for_each(|column| {
-                runtime::checkpoint();
-                self.remove(column)
-            })
+        let (rows, work) = (x.rows(), self.cost() * x.as_slice().len());
+        let remove = |_, column: &mut [f64]| {
+            runtime::checkpoint();
+            self.remove(column)
         };
-        runtime::map(x.as_mut_slice().chunks_mut(size * rows), task).into_iter().collect()
+        update_columns(x.as_mut_slice(), rows, work, remove).into_iter().collect()
     }
 
     pub fn roots(&self) -> Vec<f64> {

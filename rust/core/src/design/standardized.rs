@@ -8,7 +8,9 @@ use std::ops::Range;
 
 use super::sparse::{Column, Sparse};
 use super::{Dense, Design, Projection};
-use crate::linalg::{Matrix, fourth_moment, gram, scale, simd, sum, take_roots, weighted_sums};
+use crate::linalg::{
+    Matrix, fourth_moment, gram, scale, simd, sum, take_roots, update_columns, weighted_sums,
+};
 use crate::{Error, Result, runtime};
 
 /// A mean more standard deviations than this from zero would cost digits in a product.
@@ -319,7 +321,8 @@ impl<'a> Standardized<'a> {
     /// Writes the standardised columns `cols`, made dense, one after another into `out`.
     pub fn gather(&self, cols: &[usize], out: &mut [f64]) -> Result<()> {
         self.stored.gather(cols, out);
-        let standardize = |(&j, out): (&usize, &mut [f64])| {
+        let standardize = |k: usize, out: &mut [f64]| {
+            let j = cols[k];
             let (offset, inverse) = (self.offset[j], self.scaling.inverse[j]);
             match &self.stored {
                 Design::Sparse(x) if self.is_implicit() => {
@@ -330,10 +333,6 @@ impl<'a> Standardized<'a> {
             }
             Ok(())
         };
-        let (rows, size) = (self.rows(), runtime::task_len(cols.len(), 4.0 * out.len() as f64));
-        let task = |(cols, out): (&[usize], &mut [f64])| {
-            cols.iter().zip(out.chunks_exact_mut(rows)).try_for_each(standardize)
-        };
-        runtime::map(cols.chunks(size).zip(out.chunks_mut(size * rows)), task).into_iter().collect()
+        update_columns(out, self.rows(), 4 * out.len(), standardize).into_iter().collect()
     }
 }

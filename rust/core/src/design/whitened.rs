@@ -3,7 +3,7 @@
 
 use super::standardized::{ABSORBED, ROUNDING};
 use super::{Design, Projection};
-use crate::linalg::{Matrix, Qr, dot, orthonormalize, simd};
+use crate::linalg::{Matrix, Qr, dot, orthonormalize, simd, update_columns};
 use crate::{Error, Result, runtime};
 
 pub struct Whitened {
@@ -42,12 +42,9 @@ impl Whitened {
         let (first, columns) = values.as_mut_slice().split_at_mut(lead * rows);
         first.copy_from_slice(&roots[..lead * rows]);
         x.gather(&(0..cols).collect::<Vec<_>>(), columns);
-        let size = runtime::task_len(cols, ((12 + projection.cost()) * rows * cols) as f64);
-        let parts = runtime::map(columns.chunks_mut(size * rows.max(1)), |part| {
-            let columns = part.chunks_exact_mut(rows);
-            columns.map(|column| whiten(column, projection, &roots)).collect::<Vec<_>>()
-        });
-        let (mean, noise) = parts.into_iter().flatten().collect::<Result<_>>()?;
+        let work = (12 + projection.cost()) * rows * cols;
+        let found = update_columns(columns, rows, work, |_, x| whiten(x, projection, &roots));
+        let (mean, noise) = found.into_iter().collect::<Result<_>>()?;
         Ok(Self { values, mean, noise })
     }
 }

@@ -62,8 +62,7 @@ impl Matrix {
 
     /// Applies `update` to each column with its number, at about `cost` operations an entry.
     pub fn update_columns(&mut self, cost: usize, update: impl Fn(usize, &mut [f64]) + Sync) {
-        let rows = self.rows.max(1);
-        update_columns(&mut self.data, rows, cost * rows * self.cols, update);
+        update_columns(&mut self.data, self.rows, cost * self.rows * self.cols, update);
     }
 
     /// See [`slabs`].
@@ -126,17 +125,21 @@ impl Matrix {
     }
 }
 
-/// Applies `update` to consecutive columns in parallel, which takes `work` operations.
-fn update_columns(
+/// Applies `update` to consecutive columns with their numbers, in parallel, which takes `work`
+/// operations. Returns what it gives, in order.
+pub fn update_columns<R: Send>(
     columns: &mut [f64],
     rows: usize,
     work: usize,
-    update: impl Fn(usize, &mut [f64]) + Sync,
-) {
+    update: impl Fn(usize, &mut [f64]) -> R + Sync,
+) -> Vec<R> {
+    let rows = rows.max(1);
     let size = runtime::task_len(columns.len() / rows, work as f64);
-    runtime::map(columns.chunks_mut(size * rows).enumerate(), |(task, part)| {
-        part.chunks_exact_mut(rows).zip(task * size..).for_each(|(column, j)| update(j, column));
+    let parts = runtime::map(columns.chunks_mut(size * rows).enumerate(), |(task, part)| {
+        let columns = part.chunks_exact_mut(rows).zip(task * size..);
+        columns.map(|(column, j)| update(j, column)).collect::<Vec<R>>()
     });
+    parts.into_iter().flatten().collect()
 }
 
 /// Cuts consecutive columns into slabs of `height` rows: the rows, and their piece of each column.
@@ -275,7 +278,7 @@ impl Square {
         entries: usize,
         update: impl Fn(usize, &mut [f64]) + Sync,
     ) {
-        let (stride, len) = (self.room.rows.max(1), self.len);
+        let (stride, len) = (self.room.rows, self.len);
         let columns = &mut self.room.data[..count * stride];
         update_columns(columns, stride, 32 * entries, |j, column| update(j, &mut column[..len]));
     }

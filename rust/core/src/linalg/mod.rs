@@ -19,7 +19,7 @@ pub use kernels::{
     positions, scale, sum, sum_abs, take_roots, vectorized, weighted_sums,
 };
 pub use lines::{across_lines, along_lines};
-pub use matrix::{Matrix, Square, slabs};
+pub use matrix::{Matrix, Square, slabs, update_columns};
 #[cfg(target_os = "linux")]
 pub use pages::{HugePages, reuse_freed_memory};
 pub use product::{
