@@ -7,7 +7,7 @@ mod score;
 pub use leave_one_out::leave_one_out;
 pub use score::Score;
 
-use crate::design::{Design, Moments, Picked};
+use crate::design::Moments;
 use crate::path::{Covariance, ElasticNet, Fitter, Grid, Path, Sample, Solution};
 use crate::{Error, Result, runtime};
 
@@ -48,15 +48,12 @@ impl CrossValidation<'_> {
         let tasks = self.assignments.len() * self.folds;
         let merged = sample.prefers_gram(net, levels)
             && sample.effects.is_none()
-            && self.folds <= MAX_MERGED_FOLDS;
-        let moments = match sample.x {
-            Design::Dense(x) if merged && tasks * x.cols().pow(2) < 1 << 28 => {
-                runtime::map(0..tasks, |task| {
-                    Moments::new(x, sample.y, sample.weights, Picked::These(&held_out(task)))
-                })
-            }
-            _ => Vec::new(),
-        };
+            && self.folds <= MAX_MERGED_FOLDS
+            && tasks * sample.x.cols().pow(2) < 1 << 28;
+        let moments = runtime::map(0..if merged { tasks } else { 0 }, |task| {
+            Moments::of_rows(sample.x, sample.y, sample.weights, &held_out(task))
+        });
+        let moments = moments.into_iter().collect::<Result<Vec<_>>>()?;
         // The fitter for all folds of a repeat but `skipped`.
         let from_moments = |repeat: usize, skipped: Option<usize>, net: &ElasticNet| {
             let others = (repeat * self.folds..(repeat + 1) * self.folds)

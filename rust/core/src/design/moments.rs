@@ -1,11 +1,15 @@
 //! Centred cross-products of the columns and the outcome: all that a Gaussian fit needs of the
 //! rows. They are gathered in one pass, without a copy of the data, and they add across samples.
 
+use std::sync::Arc;
+
 use ndarray::ArrayViewMut2;
 
 use super::dense::{Dense, with_lines};
 use super::picked::{Picked, landmarks};
-use crate::linalg::{Matrix, Number, add_columns, axpy, gram, simd, take_roots};
+use super::{Design, Pack, Projection, Scaling, Standardized};
+use crate::Result;
+use crate::linalg::{Matrix, Number, add_columns, axpy, gram, simd, sum, take_roots};
 
 #[derive(Clone, Debug)]
 pub struct Moments {
@@ -38,6 +42,24 @@ impl Moments {
         add_outer(&mut cross, -weight, &shift);
         axpy(1.0, &shift, &mut mean);
         Self { weight, mean, cross }
+    }
+
+    /// As [`Self::new`], for any storage.
+    pub fn of_rows(x: &Design, y: &[f64], weights: &[f64], rows: &[usize]) -> Result<Self> {
+        let mut x = match x {
+            Design::Dense(x) => return Ok(Self::new(x, y, weights, Picked::These(rows))),
+            Design::Sparse(x) => x.subset(rows, &(0..x.cols()).collect::<Vec<_>>()),
+        };
+        let pick = |all: &[f64]| rows.iter().map(|&i| all[i]).collect::<Vec<f64>>();
+        x.push(pick(y).into_iter().enumerate());
+        let (x, weights) = (Design::Sparse(x), pick(weights));
+        let design = Arc::new(Standardized::new(&x, Projection::new(&weights, true, None))?);
+        let (mut cross, weight) = (Pack::gram(&design)?, sum(&weights));
+        let Scaling { centre, sd, .. } = &design.scaling;
+        for (column, own) in cross.columns_mut().zip(sd) {
+            column.iter_mut().zip(sd).for_each(|(x, sd)| *x *= weight * own * sd);
+        }
+        Ok(Self { weight, mean: centre.clone(), cross })
     }
 
     /// The moments of several samples together: the sums within them, and between their means.

@@ -1,7 +1,7 @@
 //! A changing subset `U` of the standardised columns, laid out for repeated use.
 //!
-//! Columns are copied side by side. Sparse ones stay sparse, and so keep their means
-//! ([`Pack::mean`]), which an intercept absorbs.
+//! Columns are copied side by side. Those of a mostly empty design stay sparse, and so keep their
+//! means ([`Pack::mean`]), which an intercept absorbs.
 
 use std::sync::Arc;
 
@@ -19,19 +19,50 @@ pub type Trip = (Vec<f64>, Vec<f64>, f64);
 pub struct Pack<'a> {
     pub design: Arc<Standardized<'a>>,
     members: Vec<usize>,
-    /// The members' columns are in whichever of these suits the design.
+    /// Which of the next two holds the members' columns.
+    is_dense: bool,
     dense: Matrix,
     sparse: Sparse<'static>,
 }
 
 impl<'a> Pack<'a> {
     pub fn new(design: Arc<Standardized<'a>>) -> Self {
+        let filled = 4 * design.stored.entries() >= design.rows() * design.cols();
+        let is_dense = filled && !design.is_implicit();
+        Self::holding(design, is_dense)
+    }
+
+    fn holding(design: Arc<Standardized<'a>>, is_dense: bool) -> Self {
         Self {
+            is_dense,
             dense: Matrix::zeros(design.rows(), 0),
             sparse: Sparse::empty(design.rows()),
             members: Vec::new(),
             design,
         }
+    }
+
+    /// The weighted products of all the standardised columns of `design` with each other.
+    pub fn gram(design: &Arc<Standardized<'a>>) -> Result<Matrix> {
+        let cols = design.cols();
+        if design.is_dense() {
+            return Ok(linalg::gram((design.rows(), cols), false, |start, mut panel| {
+                let rows = design.rooted_rows(start..start + panel.nrows());
+                panel.assign(&rows.view());
+            }));
+        }
+        let mut pack = Self::holding(Arc::clone(design), false);
+        pack.extend(&(0..cols).collect::<Vec<_>>())?;
+        let mut cross = pack.cross(0, design.projection.weights())?;
+        let means: Vec<f64> = (0..cols).map(|k| pack.mean(k)).collect();
+        for (column, mean) in cross.columns_mut().zip(&means) {
+            linalg::axpy(-mean, &means, column);
+        }
+        Ok(cross)
+    }
+
+    pub fn is_dense(&self) -> bool {
+        self.is_dense
     }
 
     /// The design's number for each column held.
@@ -41,7 +72,7 @@ impl<'a> Pack<'a> {
 
     pub fn extend(&mut self, cols: &[usize]) -> Result<()> {
         self.members.extend(cols);
-        let Design::Sparse(x) = &self.design.stored else {
+        let (Design::Sparse(x), false) = (&self.design.stored, self.is_dense) else {
             return self.design.gather(cols, self.dense.grow(cols.len()));
         };
         cols.iter()
@@ -53,7 +84,7 @@ impl<'a> Pack<'a> {
     pub fn shrink(&mut self, len: usize, moves: &[(usize, usize)]) -> Result<()> {
         moves.iter().for_each(|&(from, to)| self.members[to] = self.members[from]);
         self.members.truncate(len);
-        if self.design.is_dense() {
+        if self.is_dense {
             self.dense.shrink(len, moves);
             return Ok(());
         }
@@ -64,7 +95,7 @@ impl<'a> Pack<'a> {
 
     #[inline(always)]
     fn sparse(&self, k: usize) -> Option<Column<'_>> {
-        (!self.design.is_dense()).then(|| self.column(k))
+        (!self.is_dense).then(|| self.column(k))
     }
 
     #[inline(always)]
@@ -75,11 +106,7 @@ impl<'a> Pack<'a> {
     /// The amount by which column `k` exceeds the standardised one.
     pub fn mean(&self, k: usize) -> f64 {
         let j = self.members[k];
-        if self.design.is_dense() {
-            0.0
-        } else {
-            self.design.scaling.inverse[j] * self.design.offset[j]
-        }
+        if self.is_dense { 0.0 } else { self.design.scaling.inverse[j] * self.design.offset[j] }
     }
 
     /// About how many operations one visit to column `k` takes.
@@ -124,7 +151,7 @@ impl<'a> Pack<'a> {
         b: &Matrix,
         turn: impl Fn(usize, &mut [f64]) -> f64,
     ) -> Result<(Matrix, Matrix, Vec<f64>)> {
-        let mut v = match self.design.is_dense() {
+        let mut v = match self.is_dense {
             true => linalg::product(self.dense.view(), b.view()),
             false => sparse::combine(self.design.rows(), |k| self.column(k), b.view()),
         };
@@ -153,7 +180,7 @@ impl<'a> Pack<'a> {
         turn: impl Fn(usize, &mut [f64]) -> f64 + Sync,
     ) -> Trip {
         let rows = self.design.rows();
-        if !self.design.is_dense() {
+        if !self.is_dense {
             let mut v = sparse::combine_one(rows, values, |m| self.column(used[m]));
             let sum = by_slabs(&mut v, 16, &turn).into_iter().sum();
             let v = Matrix::from_vec(rows, 1, v);
@@ -189,7 +216,7 @@ impl<'a> Pack<'a> {
 
     /// `U'V`
     pub fn scores(&self, v: &Matrix) -> Matrix {
-        match self.design.is_dense() {
+        match self.is_dense {
             true => linalg::product(self.dense.view().t(), v.view()),
             false => sparse::scores(self.members.len(), |k| self.column(k), v),
         }
@@ -198,7 +225,7 @@ impl<'a> Pack<'a> {
     /// `U' diag(weights) U[:, from..]`. An implicit projection must have the same weights.
     pub fn cross(&self, from: usize, weights: &[f64]) -> Result<Matrix> {
         let count = self.members.len();
-        if !self.design.is_dense() {
+        if !self.is_dense {
             let mut cross = sparse::cross(count, |k| self.column(k), from, weights);
             if self.design.is_implicit() {
                 self.subtract_projection(from, &mut cross)?;

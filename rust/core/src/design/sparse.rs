@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, s};
 
-use crate::linalg::{Matrix, simd};
+use crate::linalg::{Matrix, gram, simd, take_roots};
 use crate::{Error, Result, runtime};
 
 /// The price of an indexed operation, in dense ones.
 pub const INDEXED_COST: f64 = 8.0;
+/// The price of a product of two entries that share a row, in those of a dense Gram matrix.
+const SCATTERED_COST: f64 = 200.0;
 
 #[derive(Clone)]
 pub struct Sparse<'a> {
@@ -269,9 +271,34 @@ pub fn combine_one<'a>(
     parts.into_iter().reduce(add).unwrap_or_else(|| vec![0.0; rows])
 }
 
-/// `X' diag(weights) X[:, from..]` for `count` columns, in time proportional to the products that
-/// are not zero.
+/// `X' diag(weights) X[:, from..]` for `count` columns.
 pub fn cross<'a>(
+    count: usize,
+    column: impl Fn(usize) -> Column<'a> + Sync,
+    from: usize,
+    weights: &[f64],
+) -> Matrix {
+    let rows = weights.len();
+    let entries = |from| (from..count).map(|j| column(j).values.len()).sum::<usize>() as f64;
+    let scattered = entries(0) * (2.0 + entries(from) / rows as f64);
+    if SCATTERED_COST * scattered <= rows as f64 * (count * (count + 50)) as f64 {
+        return scattered_cross(count, column, from, weights);
+    }
+    let whole = gram((rows, count), false, |start, mut panel| {
+        let mut roots = weights[start..start + panel.nrows()].to_vec();
+        take_roots(&mut roots);
+        for (j, out) in panel.columns_mut().into_iter().enumerate() {
+            let out = out.into_slice().expect("the panel is column-major");
+            out.fill(0.0);
+            let entries = column(j).within(start..start + out.len()).entries();
+            entries.for_each(|(i, x)| out[i - start] = x * roots[i - start]);
+        }
+    });
+    if from == 0 { whole } else { Matrix::from_view(whole.view().slice_move(s![.., from..])) }
+}
+
+/// [`cross`] in time proportional to the products that are not zero.
+fn scattered_cross<'a>(
     count: usize,
     column: impl Fn(usize) -> Column<'a> + Sync,
     from: usize,

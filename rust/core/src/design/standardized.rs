@@ -9,12 +9,14 @@ use std::ops::Range;
 use super::sparse::{Column, Sparse};
 use super::{Dense, Design, Projection};
 use crate::linalg::{
-    Matrix, fourth_moment, gram, scale, simd, sum, take_roots, update_columns, weighted_sums,
+    Matrix, fourth_moment, scale, simd, sum, take_roots, update_columns, weighted_sums,
 };
 use crate::{Error, Result, runtime};
 
 /// A mean more standard deviations than this from zero would cost digits in a product.
 const FAR_MEAN: f64 = 1e3;
+/// The same for a sparse column that is mostly filled, whose mean would be on both sides of products.
+const FAR_SPARSE_MEAN: f64 = 4.0;
 /// Variation below this share of a column's mean is rounding error.
 pub(super) const ROUNDING: f64 = 8.0 * f64::EPSILON;
 /// A column of which partialling leaves less than this share is absorbed.
@@ -88,12 +90,14 @@ impl<'a> Standardized<'a> {
         let mut this =
             Self { stored: design.borrowed(), offset, on_support: None, scaling, projection };
         let absorbs = this.projection.absorbs();
-        let far = |j: usize| this.offset[j].abs() * this.scaling.inverse[j] > FAR_MEAN;
+        let distance = |j: usize| this.offset[j].abs() * this.scaling.inverse[j];
+        let far = |j: usize| distance(j) > FAR_MEAN;
         let rewritten: Vec<bool> = match design {
             Design::Dense(_) => vec![absorbs || (0..design.cols()).any(far); design.cols()],
             Design::Sparse(x) => {
-                let full = |j: usize| absorbs && 2 * x.column(j).values.len() > x.rows();
-                (0..x.cols()).map(|j| far(j) || full(j)).collect()
+                let full = |j: usize| 2 * x.column(j).values.len() > x.rows();
+                let gains = |j: usize| absorbs || distance(j) > FAR_SPARSE_MEAN;
+                (0..x.cols()).map(|j| far(j) || (full(j) && gains(j))).collect()
             }
         };
         if rewritten.contains(&true) {
@@ -119,7 +123,7 @@ impl<'a> Standardized<'a> {
                 for j in 0..x.cols() {
                     match cols.binary_search(&j) {
                         Ok(k) => copy.push(residuals.col(k).iter().copied().enumerate()),
-                        Err(_) => copy.push(x.column(j).entries()),
+                        Err(_) => copy.push_scaled(x.column(j), 1.0),
                     }
                 }
                 Design::Sparse(copy)
@@ -235,14 +239,6 @@ impl<'a> Standardized<'a> {
             );
         }
         out
-    }
-
-    /// The weighted products of dense columns with each other.
-    pub fn gram(&self) -> Matrix {
-        gram((self.rows(), self.cols()), false, |start, mut panel| {
-            let rows = self.rooted_rows(start..start + panel.nrows());
-            panel.assign(&rows.view());
-        })
     }
 
     /// For each dense column, the sum of the fourth powers of its [`Self::rooted_rows`].

@@ -51,15 +51,7 @@ impl Covariance {
         check_size("the Gram matrix", cols, cols, "use fewer columns")?;
         let outcome = Scaling::of_outcome(&mut y, &design.projection)?;
         let design = Arc::new(design);
-        if design.is_dense() {
-            return Ok(Self::of_design(&design, design.gram(), outcome, &y));
-        }
-        let mut pack = Pack::new(Arc::clone(&design));
-        pack.extend(&(0..cols).collect::<Vec<_>>())?;
-        let mut cross = pack.cross(0, design.projection.weights())?;
-        let means: Vec<f64> = (0..cols).map(|k| pack.mean(k)).collect();
-        cross.columns_mut().zip(&means).for_each(|(column, mean)| axpy(-mean, &means, column));
-        Ok(Self::of_design(&design, cross, outcome, &y))
+        Ok(Self::of_design(&design, Pack::gram(&design)?, outcome, &y))
     }
 
     /// `y` is already partialled, and `outcome` is its scaling.

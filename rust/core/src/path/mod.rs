@@ -46,7 +46,8 @@ impl<'a> Sample<'a> {
             <= match self.x {
                 Design::Dense(_) => 230 + 30 * levels,
                 Design::Sparse(_) if self.effects.is_some() => 100 + 30 * levels,
-                Design::Sparse(_) => 2 + 2 * levels,
+                // One that is well filled gets it from dense panels.
+                Design::Sparse(_) => 2 + levels * if 16 * entries > rows * cols { 8 } else { 2 },
             };
         // A ridge uses every column.
         let cheaper = if net.l1_ratio == 0.0 {

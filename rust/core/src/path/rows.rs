@@ -150,7 +150,7 @@ impl<'a> Rows<'a> {
     /// How many columns may always join at once: as many as cost about one more round.
     fn intake(&self) -> usize {
         let (design, rows, cols) = (self.design(), self.design().rows(), self.design().cols());
-        if !design.is_dense() {
+        if !self.subproblem.pack().is_dense() {
             // Sparse columns are cheap to hold, and every round visits all the rows.
             return if design.is_implicit() { 48 } else { 256 };
         }

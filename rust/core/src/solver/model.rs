@@ -88,13 +88,13 @@ impl<'a> Model<'a> {
             centre.push(mean);
             diagonal.push(second - mean * first);
         }
-        let room = if design.is_dense() { (4 * design.rows()).min(LARGEST_FALLBACK) } else { 0 };
+        let room = if pack.is_dense() { (4 * design.rows()).min(LARGEST_FALLBACK) } else { 0 };
         if self.needs_gram || len <= room.max(ALWAYS_GRAM) {
             check_size("the Gram matrix of the working set", len, len, "use a larger penalty")?;
             let gram = self.gram.get_or_insert_default();
             // Symmetry saves half of a new matrix, which is more than a small known part does.
             let known = gram.matrix.len();
-            let from = if 2 * known < len && design.is_dense() { 0 } else { known };
+            let from = if 2 * known < len && pack.is_dense() { 0 } else { known };
             if from < len {
                 let mut block = self.pack.cross(from, rows)?;
                 for (column, mean) in block.columns_mut().zip(&centre[from..]) {
