@@ -36,8 +36,10 @@ impl<'a> Column<'a> {
 
     /// The entries in the given rows.
     pub fn within(self, rows: Range<usize>) -> Self {
-        let [from, to] =
-            [rows.start, rows.end].map(|row| self.indices.partition_point(|&i| (i as usize) < row));
+        let before = |indices: &[u32], row| indices.partition_point(|&i| (i as usize) < row);
+        let from = before(self.indices, rows.start);
+        let near = &self.indices[from..self.indices.len().min(from + rows.len())];
+        let to = from + before(near, rows.end);
         Self { indices: &self.indices[from..to], values: &self.values[from..to] }
     }
 

@@ -88,8 +88,13 @@ impl<'a> Model<'a> {
             centre.push(mean);
             diagonal.push(second - mean * first);
         }
-        let room = if pack.is_dense() { (4 * design.rows()).min(LARGEST_FALLBACK) } else { 0 };
-        if self.needs_gram || len <= room.max(ALWAYS_GRAM) {
+        // Iterating crawls once the support nears the number of rows.
+        let crowded = 5 * len > 4 * design.rows() && len <= 4 * ALWAYS_GRAM;
+        let repaid = match pack.is_dense() {
+            true => len <= 4 * design.rows(),
+            false => crowded || products_per_factor(pack) <= 12,
+        };
+        if self.needs_gram || len <= ALWAYS_GRAM || (repaid && len <= LARGEST_FALLBACK) {
             check_size("the Gram matrix of the working set", len, len, "use a larger penalty")?;
             let gram = self.gram.get_or_insert_default();
             // Symmetry saves half of a new matrix, which is more than a small known part does.
@@ -154,16 +159,10 @@ impl<'a> Model<'a> {
             return self.active.solve(gram, linear, target);
         }
         let mut coef = std::mem::take(&mut self.active.coef);
-        let len = coef.len() as f64;
         let can_factor = coef.len() <= LARGEST_FALLBACK;
         // Iterating may spend a few times what a level would cost with a factor.
-        let product_cost: f64 = (0..coef.len()).map(|k| self.pack.cost(k)).sum();
-        let factored_cost = len * len * (30.0 + len / 100.0);
-        let budget = if can_factor {
-            150.max((factored_cost / product_cost) as usize)
-        } else {
-            MAX_PRODUCTS
-        };
+        let budget =
+            if can_factor { products_per_factor(&self.pack).max(150) } else { MAX_PRODUCTS };
         let hessian = Operator { pack: &self.pack, curvature: &self.curvature };
         if descend(&hessian, linear, target, &mut coef, &mut self.product, budget) {
             self.active.restart(coef);
@@ -176,4 +175,11 @@ impl<'a> Model<'a> {
         self.prepare(coef)?;
         self.minimize(linear, target)
     }
+}
+
+/// How many products with the packed columns cost as much as one level does with a factor.
+fn products_per_factor(pack: &Pack) -> usize {
+    let len = pack.members().len();
+    let product: f64 = (0..len).map(|k| pack.cost(k)).sum();
+    ((len * len * (30 + len / 100)) as f64 / product) as usize
 }
