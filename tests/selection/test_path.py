@@ -79,6 +79,60 @@ def test_a_nearly_separated_logit_keeps_its_digits():
     assert kkt(spm.lasso_path(X, y, "binomial"), X, y, "binomial").max() <= 1e-7
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"l1_ratio": 0.4, "weights": np.random.default_rng(0).exponential(size=900)},
+        {"standardize": False, "intercept": False},
+        {"penalty_factor": np.random.default_rng(0).uniform(0.5, 2, 500)},
+    ],
+)
+@pytest.mark.parametrize("pairing", [0, 0.9999])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_one_fit_with_hundreds_in_use_is_that_of_the_path(order, pairing, options):
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((900, 500))
+    X[:, 250:] = pairing * X[:, :250] + np.sqrt(1 - pairing**2) * X[:, 250:]
+    X, y = np.asarray(X, order=order), X @ rng.standard_normal(500) + rng.standard_normal(900)
+    path = spm.lasso_path(X, y, n_lambdas=10, lambda_min_ratio=0.02, **options)
+    one = spm.lasso_path(X, y, lambdas=path.lambdas[-1], **options)
+    assert one.df[0] == path.df[-1] > 200
+    assert kkt(one, X, y, **options).max() <= 1e-7
+    close(one.coef[0], path.coef[-1], 1e-7)
+    close(one.explained[0], path.explained[-1])
+    again = spm.lasso_path(X, y, lambdas=path.lambdas[-1], threads=1, **options)
+    assert (again.coef == one.coef).all()
+
+
+@pytest.mark.parametrize("logit", [False, True])
+@pytest.mark.parametrize("fill", [0.015, 0.08, 0.2, 0.6])
+@pytest.mark.parametrize("shape", [(2000, 60), (250, 500)])
+def test_sparse_fits_are_the_dense_ones_at_any_fill(shape, fill, logit):
+    rng = np.random.default_rng(2)
+    X = rng.standard_normal(shape) * (rng.random(shape) < fill)
+    y = X[:, :40].sum(axis=1) + rng.standard_normal(len(X))
+    y = (y > 0).astype(float) if logit else y
+    options = {"family": family(logit), "weights": rng.uniform(0.5, 2, len(X))}
+    top = spm.lasso_path(X, y, n_lambdas=1, **options).lambdas[0]
+    rule = spm.CV(folds=3, lambdas=top * np.geomspace(1, 0.03, 20))
+    held, full = (spm.lasso(x, y, rule, **options) for x in (sparse.csc_array(X), X))
+    assert kkt(held.path, X, y, **options).max() <= 1e-7
+    close(held.path.explained, full.path.explained, 1e-7)
+    # Rare columns that a wide fold cannot tell apart may differ in the rows held out.
+    if shape[0] > shape[1] or fill > 0.05:
+        close(held.cv.mean, full.cv.mean, 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sparse_logit_converges_beside_columns_such_as_the_year(seed):
+    X, y = problem(seed, 300, 75, 0.95, logit=True)
+    X[:, ::3] += 900
+    path = spm.lasso_path(sparse.csc_array(X), y, "binomial", lambda_min_ratio=1e-5)
+    close(path.coef, spm.lasso_path(X, y, "binomial", lambda_min_ratio=1e-5).coef, 1e-6)
+    assert path.kkt.max() <= 1e-7
+
+
 @pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
 @pytest.mark.parametrize(("p", "effects"), [(8, "g"), (8, "g + h"), (150, "g + h"), (20, "g^h")])
 def test_fixed_effects_are_partialled_out(p, effects, l1_ratio):

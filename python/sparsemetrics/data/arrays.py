@@ -25,7 +25,7 @@ def as_block(
     """The columns, and for a frame, how they were made. They may still hold NaN or infinity."""
     if type(value) is np.ndarray:
         if value.ndim == 2 and value.dtype == np.float32 and value.flags.aligned:
-            return Block(value, Numbered(prefix, value.shape[1])), None
+            return Block(value, Numbered(prefix, range(value.shape[1]))), None
     else:
         if is_frame(value):
             frame = Frame(value)
@@ -33,13 +33,13 @@ def as_block(
             return encoder.encode(frame), encoder
         if hasattr(value, "tocsc"):
             matrix = _sparse(value, label)
-            return Block(matrix, Numbered(prefix, matrix.shape[1])), None
+            return Block(matrix, Numbered(prefix, range(matrix.shape[1]))), None
     array = as_floats(value, label)
     if array.ndim == 1:
         return Block(array[:, None], [name_of(value, f"{prefix}0")]), None
     if array.ndim != 2:
         raise ValueError(f"{label} must have rows and columns, but its shape is {array.shape}.")
-    return Block(array, Numbered(prefix, array.shape[1])), None
+    return Block(array, Numbered(prefix, range(array.shape[1]))), None
 
 
 def as_floats(value: Any, label: str) -> Floats:

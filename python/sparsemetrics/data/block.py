@@ -28,8 +28,11 @@ LONG = 4_000
 class Numbered(Sequence[str]):
     """The names x0, x1, ..., made only when read. Wide data may never need most of them."""
 
-    def __init__(self, prefix: str, length: int) -> None:
-        self._prefix, self._numbers = prefix, range(length)
+    def __init__(self, prefix: str, numbers: Sequence[int]) -> None:
+        self._prefix, self._numbers = prefix, numbers
+
+    def take(self, positions: list[int]) -> Numbered:
+        return Numbered(self._prefix, list(map(self._numbers.__getitem__, positions)))
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -81,7 +84,9 @@ class Block:
         index = np.asarray(columns, dtype=np.intp)
         picks = index.tolist()
         terms = None if self.terms is None else [self.terms[j] for j in picks]
-        return Block(self._copied(index, threads), [self.names[j] for j in picks], terms)
+        names = self.names
+        names = names.take(picks) if isinstance(names, Numbered) else [names[j] for j in picks]
+        return Block(self._copied(index, threads), names, terms)
 
     def _copied(self, columns: Indices, threads: int) -> Any:
         # The core would first copy the whole of an array that is contiguous in neither direction.

@@ -65,7 +65,7 @@ def _foreign(result: Any, critical: float) -> Reading:
             return Reading([str(name) for name in result], estimates, errors, critical)
     if hasattr(result, "coef_"):
         coef = np.ravel(result.coef_)
-        names = list(getattr(result, "feature_names_in_", Numbered("x", len(coef))))
+        names = list(getattr(result, "feature_names_in_", Numbered("x", range(len(coef)))))
         selected = [names[j] for j in np.flatnonzero(coef)]
         return Reading(names, coef.tolist(), selected=selected, candidates=True)
     coef, se = result, None
@@ -82,7 +82,7 @@ def _foreign(result: Any, critical: float) -> Reading:
             "Return a result, a number, a pair (estimate, se), or a mapping from terms to those."
         )
     return Reading(
-        list(Numbered("x", len(values)) if index is None else map(str, index)),
+        list(Numbered("x", range(len(values))) if index is None else map(str, index)),
         values.astype(np.float64).tolist(),
         None if se is None else np.array(se, dtype=np.float64, ndmin=1).tolist(),
         critical,

@@ -3,6 +3,7 @@
 mod dense;
 mod effects;
 mod moments;
+mod narrow;
 mod pack;
 mod picked;
 mod projection;
@@ -16,6 +17,7 @@ use ndarray::ArrayView2;
 pub use dense::Dense;
 pub use effects::FixedEffects;
 pub use moments::Moments;
+pub use narrow::Narrow;
 pub use pack::{Pack, Trip};
 pub use picked::Picked;
 pub use projection::Projection;

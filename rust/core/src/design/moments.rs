@@ -1,13 +1,11 @@
 //! Centred cross-products of the columns and the outcome: all that a Gaussian fit needs of the
 //! rows. They are gathered in one pass, without a copy of the data, and they add across samples.
 
-use std::sync::Arc;
-
 use ndarray::ArrayViewMut2;
 
 use super::dense::{Dense, with_lines};
 use super::picked::{Picked, landmarks};
-use super::{Design, Pack, Projection, Scaling, Standardized};
+use super::{Design, Projection, Scaling, Standardized};
 use crate::Result;
 use crate::linalg::{Matrix, Number, add_columns, axpy, gram, simd, sum, take_roots};
 
@@ -53,8 +51,8 @@ impl Moments {
         let pick = |all: &[f64]| rows.iter().map(|&i| all[i]).collect::<Vec<f64>>();
         x.push(pick(y).into_iter().enumerate());
         let (x, weights) = (Design::Sparse(x), pick(weights));
-        let design = Arc::new(Standardized::new(&x, Projection::new(&weights, true, None))?);
-        let (mut cross, weight) = (Pack::gram(&design)?, sum(&weights));
+        let design = Standardized::new(&x, Projection::new(&weights, true, None))?;
+        let (mut cross, weight) = (design.gram()?, sum(&weights));
         let Scaling { centre, sd, .. } = &design.scaling;
         for (column, own) in cross.columns_mut().zip(sd) {
             column.iter_mut().zip(sd).for_each(|(x, sd)| *x *= weight * own * sd);

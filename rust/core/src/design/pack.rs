@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use ndarray::s;
 
-use super::projection::nonzeros;
 use super::sparse::{self, Column, INDEXED_COST, Sparse};
 use super::{Design, Standardized};
 use crate::linalg::{self, Matrix, simd};
@@ -26,13 +25,11 @@ pub struct Pack<'a> {
 }
 
 impl<'a> Pack<'a> {
-    pub fn new(design: Arc<Standardized<'a>>) -> Self {
-        let filled = 4 * design.stored.entries() >= design.rows() * design.cols();
+    /// Columns are held dense if the design is `filled` to at least this share.
+    pub fn new(design: Arc<Standardized<'a>>, filled: f64) -> Self {
+        let filled =
+            design.stored.entries() as f64 >= filled * (design.rows() * design.cols()) as f64;
         let is_dense = filled && !design.is_implicit();
-        Self::holding(design, is_dense)
-    }
-
-    fn holding(design: Arc<Standardized<'a>>, is_dense: bool) -> Self {
         Self {
             is_dense,
             dense: Matrix::zeros(design.rows(), 0),
@@ -40,25 +37,6 @@ impl<'a> Pack<'a> {
             members: Vec::new(),
             design,
         }
-    }
-
-    /// The weighted products of all the standardised columns of `design` with each other.
-    pub fn gram(design: &Arc<Standardized<'a>>) -> Result<Matrix> {
-        let cols = design.cols();
-        if design.is_dense() {
-            return Ok(linalg::gram((design.rows(), cols), false, |start, mut panel| {
-                let rows = design.rooted_rows(start..start + panel.nrows());
-                panel.assign(&rows.view());
-            }));
-        }
-        let mut pack = Self::holding(Arc::clone(design), false);
-        pack.extend(&(0..cols).collect::<Vec<_>>())?;
-        let mut cross = pack.cross(0, design.projection.weights())?;
-        let means: Vec<f64> = (0..cols).map(|k| pack.mean(k)).collect();
-        for (column, mean) in cross.columns_mut().zip(&means) {
-            linalg::axpy(-mean, &means, column);
-        }
-        Ok(cross)
     }
 
     pub fn is_dense(&self) -> bool {
@@ -113,6 +91,21 @@ impl<'a> Pack<'a> {
     pub fn cost(&self, k: usize) -> f64 {
         self.sparse(k)
             .map_or(self.dense.rows() as f64, |x| INDEXED_COST * (x.values.len() + 4) as f64)
+    }
+
+    /// The same for [`Self::whole_trip`].
+    pub fn trip_cost(&self) -> f64 {
+        (0..self.members.len()).map(|k| self.cost(k)).sum::<f64>() + 6.0 * self.design.rows() as f64
+    }
+
+    /// The same for [`Self::cross`] of all columns.
+    pub fn cross_cost(&self) -> f64 {
+        let (rows, count) = (self.design.rows(), self.members.len());
+        let paneled = sparse::paneled_cost(rows, count);
+        match self.is_dense {
+            true => paneled,
+            false => paneled.min(sparse::scattered_cost(rows, count, |k| self.column(k), 0)),
+        }
     }
 
     /// `u_k'v`. This and the next two see the stored column, without any implicit projection.
@@ -228,7 +221,7 @@ impl<'a> Pack<'a> {
         if !self.is_dense {
             let mut cross = sparse::cross(count, |k| self.column(k), from, weights);
             if self.design.is_implicit() {
-                self.subtract_projection(from, &mut cross)?;
+                self.design.projection.subtract_from_cross(|k| self.column(k), from, &mut cross)?;
             }
             return Ok(cross);
         }
@@ -245,22 +238,6 @@ impl<'a> Pack<'a> {
                 out.iter_mut().zip(terms).for_each(|(to, (x, root))| *to = x * root);
             });
         }))
-    }
-
-    /// Subtracts the part of each product that the projection explains.
-    fn subtract_projection(&self, from: usize, cross: &mut Matrix) -> Result<()> {
-        let (projection, count) = (&self.design.projection, self.members.len());
-        let entries = (0..count).map(|k| self.column(k).values.len()).sum();
-        let sums = |_: &mut (), k| nonzeros(projection.sums(self.column(k)));
-        let sums = runtime::tabulate(count, projection.fitting_cost(count, entries), || (), sums);
-        let correct = |(out, k): (&mut [f64], usize)| {
-            let fit = projection.fit(self.column(k))?;
-            for (out, sums) in out.iter_mut().zip(&sums) {
-                *out -= sums.iter().map(|&(level, sum)| sum * fit[level]).sum::<f64>();
-            }
-            Ok(())
-        };
-        runtime::map(cross.columns_mut().zip(from..), correct).into_iter().collect()
     }
 }
 

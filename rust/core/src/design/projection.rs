@@ -123,7 +123,7 @@ impl<'a> Projection<'a> {
     }
 
     /// The weighted products of a sparse column with each level, then with each of the basis.
-    pub(super) fn sums(&self, column: Column) -> Vec<f64> {
+    fn sums(&self, column: Column) -> Vec<f64> {
         let mut sums = vec![0.0; self.levels() + self.basis.cols()];
         let weighted = || column.entries().map(|(i, x)| (i, x * self.weights[i]));
         if let Some(absorber) = &self.absorber {
@@ -167,6 +167,27 @@ impl<'a> Projection<'a> {
         add_columns(slopes.len(), |k| (-slopes[k], self.basis.col(k)), x);
     }
 
+    /// Subtracts what this explains from `cross`: the products of columns with those `from` on.
+    pub(super) fn subtract_from_cross<'c>(
+        &self,
+        column: impl Fn(usize) -> Column<'c> + Sync,
+        from: usize,
+        cross: &mut Matrix,
+    ) -> Result<()> {
+        let count = cross.rows();
+        let entries = (0..count).map(|k| column(k).values.len()).sum();
+        let sums = |_: &mut (), k| nonzeros(self.sums(column(k)));
+        let sums = runtime::tabulate(count, self.fitting_cost(count, entries), || (), sums);
+        let correct = |(out, k): (&mut [f64], usize)| {
+            let fit = self.fit(column(k))?;
+            for (out, sums) in out.iter_mut().zip(&sums) {
+                *out -= sums.iter().map(|&(level, sum)| sum * fit[level]).sum::<f64>();
+            }
+            Ok(())
+        };
+        runtime::map(cross.columns_mut().zip(from..), correct).into_iter().collect()
+    }
+
     /// About how many operations it takes to fit `count` columns of `entries` entries in all.
     pub(super) fn fitting_cost(&self, count: usize, entries: usize) -> f64 {
         INDEXED_COST * (entries * (2 + self.basis.cols()) + count * self.levels()) as f64
@@ -184,7 +205,7 @@ impl<'a> Projection<'a> {
     }
 }
 
-pub(super) fn nonzeros(values: Vec<f64>) -> Vec<(usize, f64)> {
+fn nonzeros(values: Vec<f64>) -> Vec<(usize, f64)> {
     values.into_iter().enumerate().filter(|&(_, x)| x != 0.0).collect()
 }
 

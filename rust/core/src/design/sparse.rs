@@ -10,8 +10,6 @@ use crate::{Error, Result, runtime};
 
 /// The price of an indexed operation, in dense ones.
 pub const INDEXED_COST: f64 = 8.0;
-/// The price of a product of two entries that share a row, in those of a dense Gram matrix.
-const SCATTERED_COST: f64 = 200.0;
 
 #[derive(Clone)]
 pub struct Sparse<'a> {
@@ -34,13 +32,12 @@ impl<'a> Column<'a> {
         self.indices.iter().zip(self.values).map(|(&i, &x)| (i as usize, x))
     }
 
-    /// The entries in the given rows.
-    pub fn within(self, rows: Range<usize>) -> Self {
-        let before = |indices: &[u32], row| indices.partition_point(|&i| (i as usize) < row);
-        let from = before(self.indices, rows.start);
-        let near = &self.indices[from..self.indices.len().min(from + rows.len())];
-        let to = from + before(near, rows.end);
-        Self { indices: &self.indices[from..to], values: &self.values[from..to] }
+    /// The entries in the given rows, counted from the first of those.
+    #[inline(always)]
+    pub fn within(self, rows: Range<usize>) -> impl Iterator<Item = (usize, f64)> + 'a {
+        let from = self.indices.partition_point(|&i| (i as usize) < rows.start);
+        let rest = Self { indices: &self.indices[from..], values: &self.values[from..] }.entries();
+        rest.take_while(move |&(i, _)| i < rows.end).map(move |(i, x)| (i - rows.start, x))
     }
 
     #[inline(always)]
@@ -281,9 +278,7 @@ pub fn cross<'a>(
     weights: &[f64],
 ) -> Matrix {
     let rows = weights.len();
-    let entries = |from| (from..count).map(|j| column(j).values.len()).sum::<usize>() as f64;
-    let scattered = entries(0) * (2.0 + entries(from) / rows as f64);
-    if SCATTERED_COST * scattered <= rows as f64 * (count * (count + 50)) as f64 {
+    if scattered_cost(rows, count, &column, from) <= paneled_cost(rows, count) {
         return scattered_cross(count, column, from, weights);
     }
     let whole = gram((rows, count), false, |start, mut panel| {
@@ -292,11 +287,26 @@ pub fn cross<'a>(
         for (j, out) in panel.columns_mut().into_iter().enumerate() {
             let out = out.into_slice().expect("the panel is column-major");
             out.fill(0.0);
-            let entries = column(j).within(start..start + out.len()).entries();
-            entries.for_each(|(i, x)| out[i - start] = x * roots[i - start]);
+            column(j).within(start..start + out.len()).for_each(|(i, x)| out[i] = x * roots[i]);
         }
     });
     if from == 0 { whole } else { Matrix::from_view(whole.view().slice_move(s![.., from..])) }
+}
+
+/// About how many operations a dense Gram matrix takes, at the pace of those bound by memory.
+pub fn paneled_cost(rows: usize, count: usize) -> f64 {
+    rows as f64 * (count * (count + 50)) as f64 / 14.0
+}
+
+/// The same for [`scattered_cross`].
+pub fn scattered_cost<'a>(
+    rows: usize,
+    count: usize,
+    column: impl Fn(usize) -> Column<'a>,
+    from: usize,
+) -> f64 {
+    let entries = |from| (from..count).map(|j| column(j).values.len()).sum::<usize>() as f64;
+    14.0 * entries(0) * (2.0 + entries(from) / rows as f64)
 }
 
 /// [`cross`] in time proportional to the products that are not zero.

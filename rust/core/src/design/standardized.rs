@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
-use super::sparse::{Column, Sparse};
+use super::sparse::{self, Column, Sparse};
 use super::{Dense, Design, Projection};
 use crate::linalg::{
-    Matrix, fourth_moment, scale, simd, sum, take_roots, update_columns, weighted_sums,
+    Matrix, fourth_moment, gram, scale, simd, sum, take_roots, update_columns, weighted_sums,
 };
 use crate::{Error, Result, runtime};
 
@@ -222,10 +222,7 @@ impl<'a> Standardized<'a> {
             }
             Design::Sparse(x) => {
                 for (j, out) in out.columns_mut().enumerate() {
-                    x.column(j)
-                        .within(rows.clone())
-                        .entries()
-                        .for_each(|(i, x)| out[i - rows.start] = x);
+                    x.column(j).within(rows.clone()).for_each(|(i, x)| out[i] = x);
                 }
             }
         }
@@ -239,6 +236,27 @@ impl<'a> Standardized<'a> {
             );
         }
         out
+    }
+
+    /// The weighted products of the columns with each other.
+    pub fn gram(&self) -> Result<Matrix> {
+        let Design::Sparse(x) = &self.stored else {
+            return Ok(gram((self.rows(), self.cols()), false, |start, mut panel| {
+                let rows = self.rooted_rows(start..start + panel.nrows());
+                panel.assign(&rows.view());
+            }));
+        };
+        let mut cross = sparse::cross(x.cols(), |j| x.column(j), 0, self.projection.weights());
+        if self.is_implicit() {
+            self.projection.subtract_from_cross(|j| x.column(j), 0, &mut cross)?;
+        }
+        let (offset, inverse) = (&self.offset, &self.scaling.inverse);
+        cross.update_columns(4, |k, column| {
+            simd!(for (x, (other, unit)) in column.iter_mut().zip(offset.iter().zip(inverse)) {
+                *x = (*x - offset[k] * other) * unit * inverse[k];
+            });
+        });
+        Ok(cross)
     }
 
     /// For each dense column, the sum of the fourth powers of its [`Self::rooted_rows`].

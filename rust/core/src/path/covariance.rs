@@ -1,9 +1,7 @@
 //! A Gaussian problem held as the Gram matrix of all its columns. The rows play no further part.
 
-use std::sync::Arc;
-
 use super::problem::{Form, Problem, Solution, targets};
-use crate::design::{Moments, Pack, Scaling, Standardized};
+use crate::design::{Moments, Scaling, Standardized};
 use crate::linalg::{Matrix, Square, axpy, dot, simd};
 use crate::penalty::Penalty;
 use crate::solver::{ActiveSet, Gram, Trail};
@@ -50,8 +48,7 @@ impl Covariance {
         let (cols, mut y) = (design.cols(), y.to_vec());
         check_size("the Gram matrix", cols, cols, "use fewer columns")?;
         let outcome = Scaling::of_outcome(&mut y, &design.projection)?;
-        let design = Arc::new(design);
-        Ok(Self::of_design(&design, Pack::gram(&design)?, outcome, &y))
+        Ok(Self::of_design(&design, design.gram()?, outcome, &y))
     }
 
     /// `y` is already partialled, and `outcome` is its scaling.

@@ -112,8 +112,10 @@ impl<'a> Fitter<'a> {
         if let Some((top, bottom)) = spectrum.as_ref().and_then(Spectrum::range) {
             (lambda_max, ratio) = (top, bottom / top);
         }
+        // With half as many columns as rows, the classes of a logit can mostly be separated.
+        let crowd = if net.family == Family::Gaussian { 4 * rows / 5 } else { rows / 2 };
         let crowded_below =
-            if 2 * penalty.len() > rows && net.l1_ratio > 0.0 { 0.04 * lambda_max } else { 0.0 };
+            if penalty.len() > crowd && net.l1_ratio > 0.0 { 0.04 * lambda_max } else { 0.0 };
         let ridge_unit = net.ridge_unit(&*problem);
         Ok(Self {
             problem,
@@ -170,6 +172,12 @@ impl<'a> Fitter<'a> {
     /// Follows positive `lambdas`, with stepping stones across any long drop into a crowded fit.
     fn follow(&mut self, lambdas: &[f64]) -> Result<Vec<Solution>> {
         const STONE: f64 = 0.7;
+        if let [lambda] = *lambdas
+            && let Some(solution) = self.problem.leap(&self.penalty, lambda)?
+        {
+            self.crowded_below = self.crowded_below.min(lambda);
+            return Ok(vec![solution]);
+        }
         let (mut levels, mut asked) = (Vec::new(), Vec::new());
         for &lambda in lambdas {
             while STONE * STONE * self.crowded_below > lambda.max(1e-12 * self.lambda_max) {

@@ -84,6 +84,11 @@ pub trait Problem: Send + Sync {
     /// Solves at each level in turn, starting from the last solution.
     fn follow(&mut self, penalty: &Penalty, levels: &[f64]) -> Result<Vec<Solution>>;
 
+    /// Solves at one level by a route that suits only some problems, and not if it does not suit.
+    fn leap(&mut self, _penalty: &Penalty, _level: f64) -> Result<Option<Solution>> {
+        Ok(None)
+    }
+
     /// The unpenalised fit on the given columns.
     fn refit(&mut self, columns: &[usize]) -> Result<Solution>;
 

@@ -11,7 +11,7 @@ use crate::design::{Pack, Scaling, Sketch, Standardized};
 use crate::linalg::{Matrix, largest, simd};
 use crate::loss::{Family, Loss};
 use crate::penalty::{Penalty, Target};
-use crate::solver::{Iterate, Point, Subproblem};
+use crate::solver::{Iterate, Point, Subproblem, leap};
 use crate::{Error, Result};
 
 const BATCH: usize = 8;
@@ -74,8 +74,10 @@ impl<'a> Rows<'a> {
         let slopes =
             Slopes { level: f64::INFINITY, gradient: design.scores(&residuals).into_vec().into() };
         let solution = Solution { intercept, deviance, ..Solution::default() };
+        // Least squares spends its time on the Gram matrix, which gains most from dense columns.
+        let filled = if loss.is_quadratic() { 0.1 } else { 0.25 };
         Ok(Self {
-            subproblem: Subproblem::new(Pack::new(design), loss, residuals.as_slice()),
+            subproblem: Subproblem::new(Pack::new(design, filled), loss, residuals.as_slice()),
             outcome,
             sketch: None,
             outlook: [slopes.clone(), slopes.clone()],
@@ -171,6 +173,7 @@ impl<'a> Rows<'a> {
         if !self.subproblem.loss.is_quadratic() && self.design().cols() <= 8 {
             (0..self.design().cols()).for_each(|j| forecast.urge(j));
         }
+        forecast.limit(2 * self.intake() + 3 * support.len());
         let leaving: Vec<bool> =
             self.members().iter().map(|&j| pruning && !forecast.keeps(j)).collect();
         let (recruits, waiting) = forecast.recruits(
@@ -179,6 +182,12 @@ impl<'a> Rows<'a> {
         );
         self.subproblem.exchange(&leaving, &recruits)?;
         Ok(waiting)
+    }
+
+    /// The violation that a draft may leave. It must still improve on the anchor.
+    fn slack(&self, target: &Target) -> f64 {
+        let coef = self.anchor.solution.dense(self.design().cols());
+        (DRAFT * target.level).min(0.2 * target.worst(&self.anchor.slopes.gradient, &coef, 0.0))
     }
 
     /// Solves at `levels` inside the working set, and computes every column's gradient at each,
@@ -300,9 +309,9 @@ impl Problem for Rows<'_> {
             let draft = waiting
                 && batch.len() == 1
                 && refinements == 0
-                && !self.subproblem.loss.is_quadratic();
-            let rough =
-                [Target { tolerance: local[0].tolerance.max(DRAFT * batch[0]), ..local[0] }];
+                && !(self.subproblem.loss.is_quadratic() && self.subproblem.has_gram());
+            let slack = if draft { self.slack(&at(batch[0])) } else { 0.0 };
+            let rough = [Target { tolerance: local[0].tolerance.max(slack), ..local[0] }];
             let attempt = self.attempt(if draft { &rough } else { &local }, spare)?;
 
             self.members().iter().for_each(|&j| thresholds[j] = f64::INFINITY);
@@ -334,6 +343,29 @@ impl Problem for Rows<'_> {
             self.subproblem.check_separation(&Target { penalty: &local, ..at(0.0) })?;
         }
         Ok(done)
+    }
+
+    fn leap(&mut self, penalty: &Penalty, level: f64) -> Result<Option<Solution>> {
+        let (loss, target) = (&self.subproblem.loss, targets(penalty, self.magnitude())(level));
+        if !(loss.is_quadratic() && self.anchor.solution.coef.is_empty()) {
+            return Ok(None);
+        }
+        let Some(at) = leap(self.design(), loss, &self.anchor.slopes.gradient, &target)? else {
+            return Ok(None);
+        };
+        let solution = Solution {
+            coef: at.point.coef.iter().copied().enumerate().filter(|&(_, b)| b != 0.0).collect(),
+            intercept: 0.0,
+            violation: target.worst(&at.gradient, &at.point.coef, 0.0),
+            deviance: at.deviance,
+        };
+        let slopes = Slopes { level, gradient: at.gradient.into() };
+        self.outlook = [slopes.clone(), slopes.clone()];
+        self.anchor = Checked { solution: solution.clone(), residuals: at.residuals, slopes };
+        if solution.violation <= target.tolerance {
+            return Ok(Some(solution));
+        }
+        Ok(self.follow(penalty, &[level])?.pop())
     }
 
     fn refit(&mut self, columns: &[usize]) -> Result<Solution> {

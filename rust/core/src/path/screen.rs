@@ -21,7 +21,10 @@ pub struct Slopes {
 pub struct Forecast {
     /// The expected gradient of each column over its threshold.
     ratio: Vec<f64>,
+    /// The least ratio at which a column joins, and that at which a member stays.
     cutoff: f64,
+    staying: f64,
+    sloped: bool,
 }
 
 impl Forecast {
@@ -41,7 +44,20 @@ impl Forecast {
             let expected = (to + ahead * (to - from)).abs() + f64::MIN_POSITIVE;
             *ratio = if *gauge > 0.0 { expected / (target.level * l1) } else { 0.0 };
         });
-        Self { ratio, cutoff: 1.0 - margin }
+        Self { ratio, cutoff: 1.0 - margin, staying: 1.0 - margin - HYSTERESIS, sloped }
+    }
+
+    /// Narrows the margin to about `size` columns. Under a common factor, the gradients of all
+    /// columns lie just below the threshold, and only their order tells them apart.
+    pub fn limit(&mut self, size: usize) {
+        let near = positions(self.ratio.len(), |j| self.ratio[j] >= self.staying);
+        let mut near: Vec<f64> = near.into_iter().map(|j| self.ratio[j]).collect();
+        for (rank, least) in [(size + size / 2, &mut self.staying), (size, &mut self.cutoff)] {
+            if self.sloped && rank < near.len() {
+                let ratio = *near.select_nth_unstable_by(rank, |a, b| b.total_cmp(a)).1;
+                *least = least.max(ratio.min(1.0));
+            }
+        }
     }
 
     /// Puts a column ahead of all that are merely expected to violate.
@@ -50,7 +66,7 @@ impl Forecast {
     }
 
     pub fn keeps(&self, j: usize) -> bool {
-        self.ratio[j] >= self.cutoff - HYSTERESIS
+        self.ratio[j] >= self.staying
     }
 
     /// The columns to add, in increasing order: every one without a threshold, and up to `cap`

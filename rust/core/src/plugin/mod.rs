@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub use loadings::{Clusters, Errors};
 pub use simulate::Simulation;
 
-use crate::design::{Pack, Scaling, Standardized};
+use crate::design::{Scaling, Standardized};
 use crate::linalg::{Matrix, axpy, weighted_sums};
 use crate::loss::Family;
 use crate::path::{Covariance, Path, Problem, Rows, Solution, Twins};
@@ -77,7 +77,7 @@ impl Plugin<'_> {
         let least_squares = self.family == Family::Gaussian && !self.square_root;
         let tall = design.is_dense() && rows >= 8 * cols && cols <= MAX_GRAM;
         let (gram, fourth) = match least_squares && tall {
-            true => (Some(Pack::gram(&design)?), design.fourth_moments()),
+            true => (Some(design.gram()?), design.fourth_moments()),
             false => (None, Vec::new()),
         };
         let columns = Columns { design, gram, fourth };

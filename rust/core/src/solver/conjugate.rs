@@ -16,8 +16,8 @@ const MAX_ITERATIONS: usize = 60;
 /// A sweep takes as long as this many products.
 const SWEEP_COST: usize = 3;
 
-/// Minimises from `coef`, and keeps `product` equal to `H coef`. Gives up, returning false, after
-/// about `budget` products.
+/// Minimises from `coef`, and keeps `product` equal to `H coef`. Returns about how many products
+/// that took, or gives up after `budget` of them.
 pub fn descend(
     hessian: &Operator,
     linear: &[f64],
@@ -25,14 +25,14 @@ pub fn descend(
     coef: &mut Vec<f64>,
     product: &mut Vec<f64>,
     budget: usize,
-) -> bool {
+) -> Option<usize> {
     let (mut spent, mut sweeps) = (0, 1);
     loop {
         let gradient: Vec<f64> = linear.iter().zip(&*product).map(|(c, pull)| c - pull).collect();
         let floor = target.floor(coef);
         let worst = target.worst(&gradient, coef, floor);
         if worst <= target.tolerance || spent >= budget {
-            return worst <= target.tolerance;
+            return (worst <= target.tolerance).then_some(spent);
         }
         let enters =
             |j: usize| target.violation(j, gradient[j], 0.0, floor) > 0.5 * target.tolerance;

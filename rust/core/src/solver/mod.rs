@@ -11,11 +11,13 @@ mod descent;
 mod exact;
 mod model;
 mod newton;
+mod proximal;
 mod quadratic;
 mod trail;
 
 pub use exact::ActiveSet;
 pub use newton::{Iterate, Point, Subproblem};
+pub use proximal::leap;
 pub use quadratic::Gram;
 use quadratic::Quadratic;
 pub use trail::Trail;

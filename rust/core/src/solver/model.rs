@@ -9,11 +9,11 @@ use crate::penalty::Target;
 use crate::{Error, Result, check_size, runtime};
 
 /// Working sets of up to this many columns always get a Gram matrix.
-const ALWAYS_GRAM: usize = 384;
+const ALWAYS_GRAM: usize = 128;
 /// Iterating is not given up for a Gram matrix larger than this.
 const LARGEST_FALLBACK: usize = 12_000;
 /// Products after which the iterative solver fails, if it has no fallback.
-const MAX_PRODUCTS: usize = 1_000_000;
+const MAX_PRODUCTS: f64 = 1e6;
 
 pub struct Model<'a> {
     pub pack: Pack<'a>,
@@ -25,6 +25,10 @@ pub struct Model<'a> {
     product: Vec<f64>,
     /// Iterating has proved slow on these columns, or cannot be used.
     needs_gram: bool,
+    /// The products that iterating has cost beyond what a factor would have.
+    regret: f64,
+    /// Whether the curvature has ever changed.
+    refreshed: bool,
 }
 
 impl<'a> Model<'a> {
@@ -37,6 +41,8 @@ impl<'a> Model<'a> {
             gram: None,
             product: Vec::new(),
             needs_gram,
+            regret: 0.0,
+            refreshed: false,
         };
         model.set_curvature(curvature);
         model
@@ -55,6 +61,7 @@ impl<'a> Model<'a> {
     }
 
     pub fn set_curvature(&mut self, rows: Vec<f64>) {
+        self.refreshed = !self.curvature.rows.is_empty();
         self.curvature = Curvature { total: sum(&rows), rows, ..Curvature::default() };
         self.gram.iter_mut().for_each(|gram| gram.matrix.resize(0));
         self.active.forget();
@@ -88,13 +95,11 @@ impl<'a> Model<'a> {
             centre.push(mean);
             diagonal.push(second - mean * first);
         }
-        // Iterating crawls once the support nears the number of rows.
-        let crowded = 5 * len > 4 * design.rows() && len <= 4 * ALWAYS_GRAM;
-        let repaid = match pack.is_dense() {
+        let repaid = || match pack.is_dense() {
             true => len <= 4 * design.rows(),
-            false => crowded || products_per_factor(pack) <= 12,
+            false => Prices::of(pack).setup < 15.0,
         };
-        if self.needs_gram || len <= ALWAYS_GRAM || (repaid && len <= LARGEST_FALLBACK) {
+        if self.needs_gram || len <= ALWAYS_GRAM || (len <= LARGEST_FALLBACK && repaid()) {
             check_size("the Gram matrix of the working set", len, len, "use a larger penalty")?;
             let gram = self.gram.get_or_insert_default();
             // Symmetry saves half of a new matrix, which is more than a small known part does.
@@ -160,11 +165,18 @@ impl<'a> Model<'a> {
         }
         let mut coef = std::mem::take(&mut self.active.coef);
         let can_factor = coef.len() <= LARGEST_FALLBACK;
-        // Iterating may spend a few times what a level would cost with a factor.
-        let budget =
-            if can_factor { products_per_factor(&self.pack).max(150) } else { MAX_PRODUCTS };
+        // Iterating goes on until it has cost as much more than a factor as a factor costs to make.
+        let Prices { mut setup, mut solve } = Prices::of(&self.pack);
+        if self.refreshed {
+            // A loss whose curvature moves needs a few factors at once, and more as it goes.
+            (setup, solve) = (3.0 * setup, solve + setup / 14.0);
+        }
+        let budget = if can_factor { setup + solve - self.regret } else { MAX_PRODUCTS };
         let hessian = Operator { pack: &self.pack, curvature: &self.curvature };
-        if descend(&hessian, linear, target, &mut coef, &mut self.product, budget) {
+        let product = &mut self.product;
+        if let Some(spent) = descend(&hessian, linear, target, &mut coef, product, budget as usize)
+        {
+            self.regret = (self.regret + spent as f64 - solve).max(0.0);
             self.active.restart(coef);
             return Ok(());
         }
@@ -177,9 +189,17 @@ impl<'a> Model<'a> {
     }
 }
 
-/// How many products with the packed columns cost as much as one level does with a factor.
-fn products_per_factor(pack: &Pack) -> usize {
-    let len = pack.members().len();
-    let product: f64 = (0..len).map(|k| pack.cost(k)).sum();
-    ((len * len * (30 + len / 100)) as f64 / product) as usize
+/// What a Gram matrix and its factor cost, counted in products with the packed columns.
+struct Prices {
+    setup: f64,
+    solve: f64,
+}
+
+impl Prices {
+    fn of(pack: &Pack) -> Self {
+        let len = pack.members().len() as f64;
+        let product = pack.trip_cost() + 60.0 * len;
+        let setup = pack.cross_cost() + len * len * (20.0 + len / 7.0);
+        Self { setup: setup / product, solve: 2.5 * len * len / product }
+    }
 }

@@ -79,6 +79,10 @@ impl<'a> Subproblem<'a> {
         &self.model.pack
     }
 
+    pub fn has_gram(&self) -> bool {
+        self.model.has_gram()
+    }
+
     /// Drops the packed columns marked in `leaving` and adds `cols`. Call [`Self::anchor`] next.
     pub fn exchange(&mut self, leaving: &[bool], cols: &[usize]) -> Result<()> {
         if leaving.contains(&true) || !cols.is_empty() {

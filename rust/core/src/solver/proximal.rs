@@ -1,0 +1,114 @@
+//! Least squares at one level, by accelerated proximal steps over all columns at once.
+//!
+//! Where hundreds of nearly uncorrelated columns are in use, a few dozen products with the rows
+//! cost far less than their Gram matrix. Single precision serves for the change that each step
+//! makes in the gradient. Exact gradients clear the error that builds up, and certify the result.
+
+use super::anderson::Anderson;
+use super::{Iterate, Point};
+use crate::Result;
+use crate::design::{Narrow, Standardized};
+use crate::linalg::{Matrix, axpy, dot, simd};
+use crate::loss::Loss;
+use crate::penalty::Target;
+
+/// The gradient is computed afresh each time that the violation has fallen to this share.
+const TRUSTED: f64 = 1e-6;
+
+/// A Gram matrix of fewer columns than this is always cheap.
+const FEWEST: f64 = 128.0;
+
+/// Steps from zero, where the gradient is `gradient`, until `target` is met or the steps have cost
+/// what a Gram matrix would. None if they do not suit the problem, or get nowhere.
+pub fn leap(
+    design: &Standardized,
+    loss: &Loss,
+    gradient: &[f64],
+    target: &Target,
+) -> Result<Option<Iterate>> {
+    let Some(budget) = budget(design, gradient, target) else { return Ok(None) };
+    let Some(narrow) = Narrow::new(design) else { return Ok(None) };
+    let (mut coef, mut gradient) = (vec![0.0; gradient.len()], gradient.to_vec());
+    // Columns have unit variance, so a step of one is right for uncorrelated ones.
+    let (mut aim, mut anderson) = (gradient.clone(), Anderson::default());
+    let mut known = target.worst(&gradient, &coef, 0.0);
+    for step in 1..=budget {
+        let next = shrink(&aim, target);
+        axpy(-1.0, &next, &mut coef);
+        axpy(1.0, &narrow.times(&coef), &mut gradient);
+        coef = next;
+        let violation = target.worst(&gradient, &coef, 0.0);
+        if violation <= (0.5 * target.tolerance).max(TRUSTED * known) || step == budget {
+            let at = evaluate(design, loss, &coef)?;
+            known = target.worst(&at.gradient, &coef, 0.0);
+            if known <= target.tolerance || step == budget {
+                return Ok((known < target.level && at.deviance.is_finite()).then_some(at));
+            }
+            gradient = at.gradient;
+            anderson.restart();
+        }
+        let mut image = coef.clone();
+        axpy(1.0, &gradient, &mut image);
+        aim = anderson.mix(aim, image);
+    }
+    Ok(None)
+}
+
+/// How many steps cost as much as the Gram matrix would, if fewer are likely to do.
+fn budget(design: &Standardized, gradient: &[f64], target: &Target) -> Option<usize> {
+    let (rows, cols) = (design.rows() as f64, design.cols() as f64);
+    if !design.is_dense() || rows.min(cols) < FEWEST {
+        return None;
+    }
+    let used = expected_size(gradient, target, rows);
+    let factored = used * (rows * (150.0 + 0.4 * used) + 0.4 * used * used);
+    let budget = factored / (rows * cols + 1e5) - 10.0;
+    let needed = 50.0 / (rows / used).ln();
+    if !(used > FEWEST && used < 0.9 * rows && needed < budget) {
+        return None;
+    }
+    // Under a common factor all columns violate, and yet few enter. Some rows show that.
+    let (first, sample) = (shrink(gradient, target), 0..design.rows().min(48));
+    let weight: f64 = design.projection.weights()[sample.clone()].iter().sum();
+    let fitted = design.rooted_rows(sample).view().dot(&ndarray::aview1(&first));
+    (fitted.dot(&fitted) < 8.0 * weight * dot(&first, &first)).then_some((2.0 * budget) as usize)
+}
+
+/// About how many uncorrelated columns will be in use. Gradients at zero that are only noise will
+/// shrink with the residuals, as the other columns explain the outcome.
+fn expected_size(gradient: &[f64], target: &Target, rows: f64) -> f64 {
+    let (variance, excess) =
+        (target.magnitude.powi(2), |j: usize, g: f64| g * g - target.l1(j).powi(2));
+    let clear = |g: f64| g * g * rows > 9.0 * variance;
+    let columns = || gradient.iter().copied().enumerate();
+    let explained: f64 =
+        columns().filter(|&(_, g)| clear(g)).map(|(j, g)| excess(j, g).max(0.0)).sum();
+    let left = (1.0 - explained / variance).max(0.1).sqrt();
+    let count =
+        columns().filter(|&(j, g)| excess(j, if clear(g) { g } else { left * g }) > 0.0).count();
+    // Columns that compete for few rows keep each other out.
+    count as f64 / (count as f64 / rows).hypot(1.0)
+}
+
+/// The coefficients that minimise the penalty plus half their squared distance from `aim`.
+fn shrink(aim: &[f64], target: &Target) -> Vec<f64> {
+    let (mut coef, penalty) = (aim.to_vec(), target.penalty);
+    let terms = penalty.l1.iter().zip(&penalty.l2).zip(&penalty.gauge);
+    simd!(for (b, ((l1, l2), gauge)) in coef.iter_mut().zip(terms) {
+        let excess = if *gauge > 0.0 { b.abs() - target.level * l1 } else { 0.0 };
+        *b = if excess > 0.0 { excess.copysign(*b) / (1.0 + target.level * l2) } else { 0.0 };
+    });
+    coef
+}
+
+fn evaluate(design: &Standardized, loss: &Loss, coef: &[f64]) -> Result<Iterate> {
+    let mut residuals = design.combine(&Matrix::from_vec(coef.len(), 1, coef.to_vec()))?;
+    let deviance = loss.residualize(0, residuals.as_mut_slice(), true);
+    Ok(Iterate {
+        point: Point { coef: coef.to_vec(), intercept: 0.0 },
+        gradient: design.scores(&residuals).into_vec(),
+        total: 0.0,
+        residuals: residuals.into_vec(),
+        deviance,
+    })
+}
