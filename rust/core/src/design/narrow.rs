@@ -81,8 +81,8 @@ fn add_rows(slab: &[Lanes], v: &[Lanes], out: &mut [Lanes]) {
         for at in 0..width {
             let mut total = out[at].0;
             for k in 0..GROUP {
-                sums[k] = added(sums[k], rows[k][at].0, v[at].0);
-                total = added(total, earlier[k][at].0, dots[k]);
+                sums[k] = add_product(sums[k], rows[k][at].0, v[at].0);
+                total = add_product(total, earlier[k][at].0, dots[k]);
             }
             out[at].0 = total;
             // This emits nothing, but keeps the optimiser from vectorising across steps.
@@ -98,7 +98,7 @@ fn add_rows(slab: &[Lanes], v: &[Lanes], out: &mut [Lanes]) {
 
 /// `sum + x y` in each lane.
 #[inline(always)]
-fn added(mut sum: [f32; LANES], x: [f32; LANES], y: [f32; LANES]) -> [f32; LANES] {
+fn add_product(mut sum: [f32; LANES], x: [f32; LANES], y: [f32; LANES]) -> [f32; LANES] {
     for l in 0..LANES {
         sum[l] += x[l] * y[l];
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, s};
 
-use crate::linalg::{Matrix, gram, simd, take_roots};
+use crate::linalg::{Matrix, added, gram, simd, take_roots};
 use crate::{Error, Result, runtime};
 
 /// The price of an indexed operation, in dense ones.
@@ -263,11 +263,7 @@ pub fn combine_one<'a>(
         cols.for_each(|j| column(j).add_to(b[j], &mut part));
         part
     });
-    let add = |mut total: Vec<f64>, part: Vec<f64>| {
-        crate::linalg::axpy(1.0, &part, &mut total);
-        total
-    };
-    parts.into_iter().reduce(add).unwrap_or_else(|| vec![0.0; rows])
+    parts.into_iter().reduce(added).unwrap_or_else(|| vec![0.0; rows])
 }
 
 /// `X' diag(weights) X[:, from..]` for `count` columns.

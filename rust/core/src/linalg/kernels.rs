@@ -128,6 +128,12 @@ pub fn axpy(a: f64, x: &[f64], y: &mut [f64]) {
     simd!(axpys::<1, LANES>([x], [a], y));
 }
 
+/// `x + y`, in the memory of `x`.
+pub fn added(mut x: Vec<f64>, y: Vec<f64>) -> Vec<f64> {
+    axpy(1.0, &y, &mut x);
+    x
+}
+
 /// `x *= a`
 pub fn scale(a: f64, x: &mut [f64]) {
     simd!(x.iter_mut().for_each(|x| *x *= a));

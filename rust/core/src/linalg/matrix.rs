@@ -4,6 +4,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, ShapeBuilder};
 
+use super::kernels::{added, axpys, dots, simd};
 use crate::runtime;
 
 /// A matrix that can gain and lose columns.
@@ -231,6 +232,26 @@ impl Square {
 
     pub fn view_mut(&mut self) -> ArrayViewMut2<'_, f64> {
         self.room.view_mut().slice_move(ndarray::s![..self.len, ..self.len])
+    }
+
+    /// The product of a symmetric matrix with `v`, which reads only its lower half.
+    pub fn symmetric_product(&self, v: &[f64]) -> Vec<f64> {
+        const STRIP: usize = 4;
+        let strips = self.len.div_ceil(STRIP);
+        let tasks = strips.div_ceil(runtime::task_len(strips, (self.len * self.len) as f64)).min(4);
+        let parts = runtime::map(0..tasks, |task| {
+            let mut out = vec![0.0; self.len];
+            simd!(for strip in runtime::blocks(0..self.len, STRIP).skip(task).step_by(tasks) {
+                // The strip's corner goes into the products with the rows, in full.
+                let cols = [0, 1, 2, 3].map(|k| (strip.start + k).min(strip.end - 1));
+                let sums = dots(cols.map(|j| &self.col(j)[strip.start..]), &v[strip.start..]);
+                out[strip.clone()].iter_mut().zip(sums).for_each(|(to, sum)| *to += sum);
+                let below = cols.map(|j| &self.col(j)[strip.end..]);
+                axpys::<STRIP, 8>(below, cols.map(|j| v[j]), &mut out[strip.end..]);
+            });
+            out
+        });
+        parts.into_iter().reduce(added).unwrap_or_default()
     }
 
     /// Changes the order. New entries are arbitrary.

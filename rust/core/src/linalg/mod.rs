@@ -15,7 +15,7 @@ pub(crate) use kernels::simd;
 #[cfg(test)]
 pub use kernels::under_every_instruction_set;
 pub use kernels::{
-    Number, add_columns, axpy, dot, dot_columns, fourth_moment, largest, max_abs, nonzero,
+    Number, add_columns, added, axpy, dot, dot_columns, fourth_moment, largest, max_abs, nonzero,
     positions, scale, sum, sum_abs, take_roots, vectorized, weighted_sums,
 };
 pub use lines::{across_lines, along_lines};

@@ -37,6 +37,12 @@ impl Gram {
         let len = self.matrix.len();
         self.product.clear();
         self.product.resize(len, 0.0);
+        // A matrix past the cache is bound by memory, so that symmetry halves the time.
+        if len > 400 && 5 * count > 3 * len {
+            (0..count).map(term).for_each(|(j, coef)| self.product[j] = coef);
+            self.product = self.matrix.symmetric_product(&self.product);
+            return;
+        }
         let size = runtime::task_len(len, 8.0 * (len * count) as f64);
         runtime::map(self.product.chunks_mut(size).enumerate(), |(task, product)| {
             let column = |(j, coef): (usize, f64)| (coef, &self.matrix.col(j)[task * size..]);
