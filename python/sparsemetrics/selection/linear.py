@@ -54,9 +54,10 @@ class Layout:
 
     def index(self, new: Any, slopes: Floats, threads: int) -> tuple[Floats, Frame | None]:
         """The product of new data with `slopes`. It shows any bad value, which spares a pass."""
-        by_rows = hasattr(type(new), "tocsr") and new.format == "csr"
-        if by_rows and self.recipe.is_positional and new.shape[1:] == slopes.shape:
-            # Turning the rows into columns would take ten times as long as the product.
+        stored = new.format if hasattr(type(new), "tocsr") else None
+        # Reading rows, or a small matrix, as a block would take longer than SciPy's product.
+        direct = stored == "csr" or (stored == "csc" and len(new.data) < 40_000)
+        if direct and self.recipe.is_positional and new.shape[1:] == slopes.shape:
             index = new @ slopes
             if index.dtype == np.float64 and np.isfinite(index).all():
                 return index, None

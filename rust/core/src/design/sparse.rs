@@ -80,13 +80,20 @@ impl<'a> Sparse<'a> {
         indices: &'a [u32],
         values: &'a [f64],
     ) -> Result<Self> {
-        let well_formed = |column: &[u32]| {
-            column.last().is_none_or(|&i| (i as usize) < rows)
-                && column.windows(2).fold(true, |sorted, pair| sorted & (pair[0] < pair[1]))
+        let spans = starts.first() == Some(&0)
+            && starts.is_sorted()
+            && starts[starts.len() - 1] <= indices.len();
+        let valid = spans && indices.len() == values.len() && {
+            // An index may fail to exceed the one before only where a column starts.
+            let used = &indices[..starts[starts.len() - 1]];
+            let (top, falls) = simd!((
+                used.iter().fold(0, |top, &i| top.max(i)),
+                used.iter().zip(&used[used.len().min(1)..]).filter(|(a, b)| a >= b).count(),
+            ));
+            let inner = starts.windows(2).filter(|span| 0 < span[0] && span[0] < span[1]);
+            let allowed = inner.filter(|span| used[span[0] - 1] >= used[span[0]]).count();
+            falls == allowed && (used.is_empty() || (top as usize) < rows)
         };
-        let valid = indices.len() == values.len()
-            && starts.first() == Some(&0)
-            && starts.windows(2).all(|span| indices.get(span[0]..span[1]).is_some_and(well_formed));
         if !valid {
             return Err(Error::Invalid(
                 "the sparse matrix has indices out of range or order".into(),

@@ -178,6 +178,10 @@ impl<'a> Standardized<'a> {
         self.stored.cols()
     }
 
+    pub fn stored(&self) -> &Design<'a> {
+        &self.stored
+    }
+
     pub fn is_dense(&self) -> bool {
         matches!(self.stored, Design::Dense(_))
     }

@@ -1,7 +1,7 @@
 //! A problem with its elastic-net penalty, to be solved at any λ.
 
 use super::problem::Form;
-use super::ridge::{MAX_ORDER, Spectrum, System};
+use super::ridge::{FEW_LEVELS, MAX_ORDER, Spectrum, System, iterates};
 use super::{ElasticNet, Path, Problem, Solution, Twins};
 use crate::Result;
 use crate::linalg::{Matrix, largest};
@@ -100,10 +100,10 @@ impl<'a> Fitter<'a> {
             };
             // A few levels are cheaper by Cholesky factors, which the solver has for a Gram matrix.
             match form {
-                _ if levels > 4 && (1..=MAX_ORDER).contains(&order) => {
+                _ if levels > FEW_LEVELS && (1..=MAX_ORDER).contains(&order) => {
                     spectrum = Some(Spectrum::new(system()?, form)?);
                 }
-                Form::Rows(design, _) if order <= if design.is_dense() { 2000 } else { 500 } => {
+                Form::Rows(design, _) if order <= 2000 && !iterates(design.stored(), levels) => {
                     dual = Some(system()?);
                 }
                 _ => {}

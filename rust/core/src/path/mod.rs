@@ -51,7 +51,7 @@ impl<'a> Sample<'a> {
             };
         // A ridge uses every column.
         let cheaper = if net.l1_ratio == 0.0 {
-            cols <= rows.min(ridge::MAX_ORDER)
+            cols <= rows.min(ridge::MAX_ORDER) && !ridge::iterates(self.x, levels)
         } else {
             affordable && repaid
         };
@@ -68,7 +68,9 @@ impl<'a> Sample<'a> {
                 Box::new(Covariance::from_moments(moments, net.intercept)?)
             }
             (true, ..) => Box::new(Covariance::from_rows(design()?, self.y)?),
-            (false, ..) => Box::new(Rows::new(design()?.into(), self.y, net.family)?),
+            (false, ..) => {
+                Box::new(Rows::new(design()?.into(), self.y, net.family, net.l1_ratio == 0.0)?)
+            }
         };
         Fitter::new(problem, net, rows, levels)
     }

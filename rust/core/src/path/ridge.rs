@@ -6,7 +6,7 @@
 use ndarray::s;
 
 use super::problem::{Form, Problem, Solution, targets};
-use crate::design::Standardized;
+use crate::design::{Design, Standardized};
 use crate::linalg::{Cholesky, Matrix, add_gram, add_product, axpy, dot, product, symmetric_eigen};
 use crate::penalty::Penalty;
 use crate::{Result, runtime};
@@ -15,6 +15,20 @@ use crate::{Result, runtime};
 pub const MAX_ORDER: usize = 5000;
 /// Eigenvalues below this share of the largest are rounding error.
 const NOISE: f64 = 1e-12;
+
+/// More levels than this repay a decomposition.
+pub const FEW_LEVELS: usize = 4;
+
+/// Whether conjugate gradients are likely to cost less than the products of the shorter side.
+pub fn iterates(x: &Design, levels: usize) -> bool {
+    let (order, entries) = (x.rows().min(x.cols()) as f64, x.entries() as f64);
+    let direct = order * (x.rows() as f64 * x.cols() as f64 + order * order);
+    let product = entries + (x.rows() + 6 * x.cols()) as f64;
+    matches!(x, Design::Sparse(_))
+        && levels <= FEW_LEVELS
+        && order > 128.0
+        && direct > 2e3 * levels as f64 * product
+}
 
 pub struct Spectrum {
     /// The positive eigenvalues, in increasing order.

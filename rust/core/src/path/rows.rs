@@ -57,7 +57,13 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(design: Arc<Standardized<'a>>, y: &[f64], family: Family) -> Result<Self> {
+    /// A `ridge` will hold every column in its working set.
+    pub fn new(
+        design: Arc<Standardized<'a>>,
+        y: &[f64],
+        family: Family,
+        ridge: bool,
+    ) -> Result<Self> {
         let (projection, mut partialled) = (&design.projection, y.to_vec());
         let mut outcome = Scaling::of_outcome(&mut partialled, projection)?;
         let y = if family == Family::Gaussian { partialled } else { y.to_vec() };
@@ -75,7 +81,11 @@ impl<'a> Rows<'a> {
             Slopes { level: f64::INFINITY, gradient: design.scores(&residuals).into_vec().into() };
         let solution = Solution { intercept, deviance, ..Solution::default() };
         // Least squares spends its time on the Gram matrix, which gains most from dense columns.
-        let filled = if loss.is_quadratic() { 0.1 } else { 0.25 };
+        let filled = match (loss.is_quadratic(), ridge) {
+            (true, false) => 0.1,
+            (false, false) => 0.25,
+            (_, true) => 1.0,
+        };
         Ok(Self {
             subproblem: Subproblem::new(Pack::new(design, filled), loss, residuals.as_slice()),
             outcome,

@@ -109,7 +109,7 @@ impl Plugin<'_> {
                 let outcome = Scaling::of_outcome(&mut partialled, &design.projection)?;
                 Box::new(Covariance::of_design(design, gram.clone(), outcome, &partialled))
             }
-            None => Box::new(Rows::new(Arc::clone(design), y, self.family)?),
+            None => Box::new(Rows::new(Arc::clone(design), y, self.family, false)?),
         };
         let null_deviance = problem.start(&[])?.deviance;
         let usable =

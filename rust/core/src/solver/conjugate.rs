@@ -7,7 +7,7 @@
 
 use super::descent::sweep;
 use super::quadratic::{Operator, Residual};
-use crate::linalg::{axpy, dot, simd};
+use crate::linalg::{axpy, dot, simd, sum};
 use crate::penalty::Target;
 use crate::runtime;
 
@@ -48,8 +48,9 @@ pub fn descend(
             };
             let imbalance = moving.iter().zip(&signs).map(imbalance).collect();
             // Converging far past what the next change of signs will disturb would be wasted.
-            let enough =
-                (0.6 * target.tolerance).max(worst * if entering > 0 { 3e-2 } else { 1e-4 });
+            let kinked = moving.iter().any(|&j| target.l1(j) > 0.0);
+            let share = if entering > 0 { 3e-2 } else { 1e-4 * f64::from(kinked) };
+            let enough = (0.6 * target.tolerance).max(worst * share);
             let (step, products) =
                 conjugate_gradients(hessian, &moving, imbalance, target, enough, floor);
             let mut trial = coef.clone();
@@ -90,8 +91,14 @@ fn conjugate_gradients(
 ) -> (Vec<f64>, usize) {
     let ridge: Vec<f64> = moving.iter().map(|&j| target.l2(j)).collect();
     let gauge: Vec<f64> = moving.iter().map(|&j| target.penalty.gauge[j]).collect();
-    let diagonal =
-        moving.iter().zip(&ridge).map(|(&j, ridge)| hessian.curvature.diagonal[j] + ridge);
+    let mut diagonal: Vec<f64> = moving.iter().map(|&j| hessian.curvature.diagonal[j]).collect();
+    if moving.len() > 2 * hessian.curvature.rows.len() {
+        // Most directions then have no curvature but the ridge's, and scaling by it unites them.
+        let ratio = sum(&diagonal) / sum(&ridge);
+        let penalized = diagonal.iter_mut().zip(&ridge).filter(|(_, ridge)| **ridge > 0.0);
+        penalized.for_each(|(diagonal, ridge)| *diagonal = ratio * ridge);
+    }
+    let diagonal = diagonal.iter().zip(&ridge).map(|(diagonal, ridge)| diagonal + ridge);
     let inverse: Vec<f64> = diagonal.map(|d| if d > 0.0 { d.recip() } else { 0.0 }).collect();
     let (mut step, mut search, mut previous) =
         (vec![0.0; moving.len()], vec![0.0; moving.len()], f64::INFINITY);
