@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,9 +34,9 @@ def pandas_index(value: object) -> pd.Index[Any] | None:
     return None
 
 
-def _others(items: Sequence[object], kinds: Set[type]) -> list[int]:
+def _others(items: Sequence[object], kinds: set[type] | frozenset[type]) -> list[int]:
     """The positions of the items that are of none of these types."""
-    if set(map(type, items)) <= kinds:
+    if kinds.issuperset(map(type, items)):
         return []
     return [j for j, item in enumerate(items) if type(item) not in kinds]
 
@@ -105,11 +105,14 @@ class Polars:
         self.labels: list[Any] = data.columns
         self.names: tuple[str, ...] = tuple(self.labels)
         self.length: int = data.height
-        if len(self.names) > _WIDE and self.length:
+        names = self.labels
+        if len(names) > _WIDE and self.length:
             # One row clears most columns, much faster than listing their types would.
             data = data[:, _others(data.row(0), {float, int})]
-        kinds = zip(data.columns, map(type, data.dtypes), strict=True)
-        self.irregular = {name for name, kind in kinds if kind.__name__ not in _POLARS_NUMBERS}
+            names = data.columns
+        kinds = data.dtypes
+        numbers = {kind for kind in set(map(type, kinds)) if kind.__name__ in _POLARS_NUMBERS}
+        self.irregular = {names[j] for j in _others(kinds, numbers)}
 
     def together(self, columns: Sequence[int]) -> bool:
         return False

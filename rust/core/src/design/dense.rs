@@ -130,6 +130,11 @@ impl<'a> Dense<'a> {
             Lines::Doubles(lines) if v.ncols() > 1 => {
                 product(if along { lines.view() } else { lines.t() }, v)
             }
+            // So many vectors repay a copy, where it is small.
+            _ if v.ncols() >= 32 && self.rows * self.cols <= 1 << 23 => {
+                let [rows, cols] = [self.rows, self.cols].map(|len| (0..len).collect::<Vec<_>>());
+                self.subset(&rows, &cols).times(v, transposed)
+            }
             _ if along => with_lines!(self, line => along_lines(shape, line, v)),
             _ => with_lines!(self, line => across_lines(shape, line, v)),
         }
