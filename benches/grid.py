@@ -14,13 +14,13 @@ FORMS = ("C order", "F order", "float32", "sparse", "pandas", "polars", "formula
 DENSE = tuple(form for form in FORMS if form != "sparse")
 #: Rows, columns, their correlation, and the last penalty as a share of the first.
 SHAPES = [
-    (50, 5, 0.6, 0.03),
-    (900, 70, 0.9, 0.008),
-    (1400, 1200, 0.2, 0.025),
-    (25_000, 300, 0.5, 0.05),
-    (2_000_000, 6, 0.0, 0.02),
-    (200, 6000, 0.4, 0.06),
-    (70, 200_000, 0.7, 0.12),
+    (50, 5, 0.3, 0.02),
+    (800, 80, 0.9, 0.01),
+    (1500, 1100, 0.0, 0.02),
+    (22_000, 320, 0.6, 0.04),
+    (2_000_000, 5, 0.2, 0.03),
+    (220, 5000, 0.5, 0.05),
+    (60, 200_000, 0.8, 0.15),
 ]
 SMALL, MEDIUM, SQUARE, TALL, HUGE, WIDE, WIDEST = SHAPES
 PEERS = {
@@ -52,9 +52,10 @@ def scattered(label: str, kind: str, family: str = "gaussian") -> Iterator[Workl
     logit, adapter = family == "binomial", () if kind == "path" else ("scikit-learn",)
     peers = ("glmnet",) if kind == "validation" else PEERS[kind]
     options = {"share": 0.1, "l1_ratio": 1.0, "family": family}
-    name, make = "sparse 20,000 x 8,000", partial(data.scattered, 20_000, 8000, 0.005, 45)
-    inputs = partial(make, logit=logit)
-    yield Workload(f"{label}: {name}", kind, inputs, peers, options, ("sparse", *adapter))
+    for n, p, fill in ((18_000, 7000, 0.005), (6000, 350, 0.15)):
+        inputs = partial(data.scattered, n, p, fill, 45, logit=logit)
+        name = f"{label}: sparse {n:,} x {p:,}, {fill:.1%} filled"
+        yield Workload(name, kind, inputs, peers, options, ("sparse", *adapter))
     name, make = "60,000 rows, 840 dummies", partial(data.dummies, 60_000, 7, 120)
     forms = ("sparse", "pandas", "formula", *adapter)
     yield Workload(f"{label}: {name}", kind, partial(make, logit=logit), peers, options, forms)

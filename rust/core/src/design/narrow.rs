@@ -1,4 +1,4 @@
-//! A single-precision copy of dense standardised columns, row by row. A product with their Gram
+//! A single-precision copy of the standardised columns, row by row. A product with their Gram
 //! matrix then takes one pass over half the memory, and is right to about seven digits.
 
 use std::ops::Range;
@@ -23,27 +23,38 @@ pub struct Narrow {
 }
 
 impl Narrow {
-    /// None unless the columns are dense.
-    pub fn new(design: &Standardized) -> Option<Self> {
-        let Design::Dense(x) = &design.stored else { return None };
+    /// Not if [`Standardized::is_implicit`].
+    pub fn new(design: &Standardized) -> Self {
         let (rows, width) = (design.rows(), design.cols().div_ceil(LANES));
         let height = runtime::task_len(rows, (rows * design.cols()) as f64).next_multiple_of(GROUP);
-        let roots = design.projection.roots();
+        let (roots, zeros) = (design.projection.roots(), vec![0.0; design.cols()]);
+        let by_columns = matches!(&design.stored, Design::Dense(x) if !x.by_rows());
         let slabs = runtime::map(runtime::blocks(0..rows, height), |slab| {
             let mut out = Vec::with_capacity(slab.len().next_multiple_of(GROUP) * width);
-            for block in runtime::blocks(slab.clone(), if x.by_rows() { 1 } else { 64 }) {
-                let start = out.len();
+            for block in runtime::blocks(slab.clone(), if by_columns { 64 } else { 1 }) {
+                let (start, root) = (out.len(), roots[block.start]);
                 out.resize(start + block.len() * width, Lanes::default());
                 let out = &mut out[start..];
-                with_lines!(x, line => match x.by_rows() {
-                    true => copy_row(design, line(block.start), roots[block.start], out),
-                    false => transpose(design, line, block, &roots, out),
-                });
+                match &design.stored {
+                    Design::Sparse(_) => copy_row(design, &zeros, root, out),
+                    Design::Dense(x) => with_lines!(x, line => match by_columns {
+                        true => transpose(design, line, block, &roots, out),
+                        false => copy_row(design, line(block.start), root, out),
+                    }),
+                }
+            }
+            if let Design::Sparse(x) = &design.stored {
+                for (j, inverse) in design.scaling.inverse.iter().enumerate() {
+                    for (i, x) in x.column(j).within(slab.clone()) {
+                        let value = (x - design.offset[j]) * inverse * roots[slab.start + i];
+                        out[i * width + j / LANES].0[j % LANES] = value as f32;
+                    }
+                }
             }
             out.resize(slab.len().next_multiple_of(GROUP) * width, Lanes::default());
             out
         });
-        Some(Self { slabs, width })
+        Self { slabs, width }
     }
 
     /// The weighted Gram matrix times `v`.
@@ -152,11 +163,11 @@ mod tests {
     fn products_match_the_gram_matrix_in_every_storage() {
         for (rows, cols) in [(3, 2), (131, 37), (9001, 48)] {
             let (x, v) = (Storages::half_empty(rows, cols, 0), normal_matrix(cols, 1, 1));
-            for x in &x.designs()[..4] {
+            for x in &x.designs() {
                 let projection = Projection::new(&uneven_weights(rows), true, None);
                 let design = Standardized::new(x, projection).unwrap();
                 let expected = product(design.gram().unwrap().view(), v.view());
-                let times = || Narrow::new(&design).unwrap().times(v.as_slice());
+                let times = || Narrow::new(&design).times(v.as_slice());
                 let products = under_every_instruction_set(times);
                 assert_close(&products[0], expected.as_slice(), 1e-5);
                 assert!(products.iter().all(|other| *other == products[0]));

@@ -34,7 +34,12 @@ impl Grid<'_> {
             Self::Default { ratio: Some(ratio), extra: 0, .. } => ratio,
             _ => 0.0,
         };
-        if share > 5e-3 { self.count().min(25) } else { self.count() }
+        let most = match share {
+            0.05.. => 10,
+            0.005.. => 25,
+            _ => usize::MAX,
+        };
+        self.count().min(most)
     }
 }
 

@@ -357,7 +357,8 @@ impl Problem for Rows<'_> {
 
     fn leap(&mut self, penalty: &Penalty, level: f64) -> Result<Option<Solution>> {
         let (loss, target) = (&self.subproblem.loss, targets(penalty, self.magnitude())(level));
-        if !(loss.is_quadratic() && self.anchor.solution.coef.is_empty()) {
+        let suits = loss.is_quadratic() && self.subproblem.pack().is_dense();
+        if !(suits && self.anchor.solution.coef.is_empty()) {
             return Ok(None);
         }
         let Some(at) = leap(self.design(), loss, &self.anchor.slopes.gradient, &target)? else {

@@ -15,11 +15,13 @@ use crate::penalty::Target;
 /// The gradient is computed afresh each time that the violation has fallen to this share.
 const TRUSTED: f64 = 1e-6;
 
+/// The steps stop when so many have not cut the violation to a fifth.
+const PATIENCE: usize = 24;
 /// A Gram matrix of fewer columns than this is always cheap.
 const FEWEST: f64 = 128.0;
 
-/// Steps from zero, where the gradient is `gradient`, until `target` is met or the steps have cost
-/// what a Gram matrix would. None if they do not suit the problem, or get nowhere.
+/// Steps from zero, where the gradient is `gradient`, until `target` is met or the steps stall or
+/// have cost what a Gram matrix would. None if they do not suit the problem, or get nowhere.
 pub fn leap(
     design: &Standardized,
     loss: &Loss,
@@ -27,21 +29,29 @@ pub fn leap(
     target: &Target,
 ) -> Result<Option<Iterate>> {
     let Some(budget) = budget(design, gradient, target) else { return Ok(None) };
-    let Some(narrow) = Narrow::new(design) else { return Ok(None) };
+    let narrow = Narrow::new(design);
     let (mut coef, mut gradient) = (vec![0.0; gradient.len()], gradient.to_vec());
     // Columns have unit variance, so a step of one is right for uncorrelated ones.
     let (mut aim, mut anderson) = (gradient.clone(), Anderson::default());
     let mut known = target.worst(&gradient, &coef, 0.0);
-    for step in 1..=budget {
+    let (mut best, mut best_coef, mut mark) = (known, coef.clone(), known);
+    let mut step = 0;
+    loop {
+        step += 1;
         let next = shrink(&aim, target);
         axpy(-1.0, &next, &mut coef);
         axpy(1.0, &narrow.times(&coef), &mut gradient);
         coef = next;
         let violation = target.worst(&gradient, &coef, 0.0);
-        if violation <= (0.5 * target.tolerance).max(TRUSTED * known) || step == budget {
-            let at = evaluate(design, loss, &coef)?;
-            known = target.worst(&at.gradient, &coef, 0.0);
-            if known <= target.tolerance || step == budget {
+        if violation < best {
+            (best, best_coef) = (violation, coef.clone());
+        }
+        let stalled = step % PATIENCE == 0 && best > 0.2 * std::mem::replace(&mut mark, best);
+        let done = stalled || step >= budget;
+        if done || violation <= (0.5 * target.tolerance).max(TRUSTED * known) {
+            let at = evaluate(design, loss, if done { &best_coef } else { &coef })?;
+            known = target.worst(&at.gradient, &at.point.coef, 0.0);
+            if done || known <= target.tolerance {
                 return Ok((known < target.level && at.deviance.is_finite()).then_some(at));
             }
             gradient = at.gradient;
@@ -51,20 +61,21 @@ pub fn leap(
         axpy(1.0, &gradient, &mut image);
         aim = anderson.mix(aim, image);
     }
-    Ok(None)
 }
 
 /// How many steps cost as much as the Gram matrix would, if fewer are likely to do.
 fn budget(design: &Standardized, gradient: &[f64], target: &Target) -> Option<usize> {
     let (rows, cols) = (design.rows() as f64, design.cols() as f64);
-    if !design.is_dense() || rows.min(cols) < FEWEST {
+    if rows.min(cols) < FEWEST {
         return None;
     }
     let used = expected_size(gradient, target, rows);
     let factored = used * (rows * (150.0 + 0.4 * used) + 0.4 * used * used);
     let budget = factored / (rows * cols + 1e5) - 10.0;
-    let needed = 50.0 / (rows / used).ln();
-    if !(used > FEWEST && used < 0.9 * rows && needed < budget) {
+    // Sparse columns are mostly dummies, whose dependence slows the steps.
+    let slowness = if design.is_dense() { 1.0 } else { 2.0 };
+    let needed = 50.0 * slowness / (rows / used).ln();
+    if !(used > slowness * FEWEST && used < 0.9 * rows && needed < budget) {
         return None;
     }
     // Under a common factor all columns violate, and yet few enter. Some rows show that.
