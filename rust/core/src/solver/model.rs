@@ -23,8 +23,10 @@ pub struct Model<'a> {
     gram: Option<Gram>,
     /// Without a Gram matrix, `H` times the current coefficients.
     product: Vec<f64>,
-    /// Iterating has proved slow on these columns, or cannot be used.
+    /// Iterating cannot be used.
     needs_gram: bool,
+    /// The most products that a Gram matrix may cost. It rises where iterating proves slow.
+    affordable: f64,
     /// The products that iterating has cost beyond what a factor would have.
     regret: f64,
     /// Whether the curvature has ever changed.
@@ -41,6 +43,7 @@ impl<'a> Model<'a> {
             gram: None,
             product: Vec::new(),
             needs_gram,
+            affordable: 15.0,
             regret: 0.0,
             refreshed: false,
         };
@@ -95,9 +98,9 @@ impl<'a> Model<'a> {
             centre.push(mean);
             diagonal.push(second - mean * first);
         }
-        let repaid = || match pack.is_dense() {
-            true => len <= 4 * design.rows(),
-            false => Prices::of(pack).setup < 15.0,
+        let repaid = || {
+            (pack.is_dense() && len <= 4 * design.rows())
+                || Prices::of(pack).setup < self.affordable
         };
         if self.needs_gram || len <= ALWAYS_GRAM || (len <= LARGEST_FALLBACK && repaid()) {
             check_size("the Gram matrix of the working set", len, len, "use a larger penalty")?;
@@ -183,7 +186,8 @@ impl<'a> Model<'a> {
         if !can_factor {
             return Err(Error::NotConverged("the iterative solver"));
         }
-        self.needs_gram = true;
+        // That says little of a working set that has grown far dearer to factor.
+        (self.affordable, self.regret) = (3.0 * Prices::of(&self.pack).setup, 0.0);
         self.prepare(coef)?;
         self.minimize(linear, target)
     }
