@@ -29,7 +29,9 @@ def test_sparse_and_dense_routes_agree(effects, intercept):
     rng, within = setting(effects, intercept)
     levels, x = np.eye(50)[rng.integers(50, size=N)], rng.normal(size=N)
     absorbed = [within.effects[0].codes == 3] if effects else []
-    X = np.column_stack([1e4 + x, levels, levels[:, 0], 1 - levels[:, 1], *absorbed, 0 * x, x**2])
+    # Without an intercept, a column further out is so near the dummies' sum that QR takes over.
+    far = x + (1e4 if intercept else 1e2)
+    X = np.column_stack([far, levels, levels[:, 0], 1 - levels[:, 1], *absorbed, 0 * x, x**2])
     names, u = [f"x{j}" for j in range(X.shape[1])], rng.normal(size=(N, 2))
     dense, lean = (Basis.of(within, Block(values, names)) for values in (X, sparse.csc_array(X)))
     assert lean.span.sparse is not None
@@ -107,3 +109,33 @@ def test_sparse_columns_that_are_not_dummies(effects, filled):
     close(lean.split(u)[1], dense.split(u)[1], 0, 1e-10)
     close(lean.span.row_squares(), dense.span.row_squares(), 1e-7)
     close(lean.span.meat(u), dense.span.meat(u), 0, 1e-10)
+
+
+def faint_reference(weight):
+    """Dummies whose omitted level has two rows of this weight, and a nearly exact fit."""
+    rng = np.random.default_rng(0)
+    g, d, weights = rng.integers(1, 60, N), rng.normal(size=N), np.ones(N)
+    g[:2], weights[:2] = 0, weight
+    y = d + 1e3 * np.sin(g) + 1e-3 * rng.normal(size=N)
+    return pd.DataFrame({"y": y, "d": d, "g": g}), weights
+
+
+@pytest.mark.parametrize("weight", [1, 1e-2, 1e-5, 1e-7, 1e-12])
+def test_dummies_keep_their_digits_under_uneven_weights(weight):
+    data, weights = faint_reference(weight)
+    dense = data.drop(columns="g").join(pd.get_dummies(data.g, "g", drop_first=True, dtype=float))
+    found = spm.ols("y ~ d + C(g)", data, weights=weights)
+    expected = spm.ols("y ~ .", dense, weights=weights)
+    assert not found.notes
+    close((found.coef.to_numpy() - expected.coef.to_numpy()) / found.se.to_numpy(), 0, 0, 2e-5)
+    close(found.se.to_numpy(), expected.se.to_numpy(), 1e-6)
+
+
+def test_dummies_that_weights_hide_are_refused_where_too_large_for_qr(monkeypatch):
+    monkeypatch.setattr("sparsemetrics.algebra.basis._AFFORDABLE", 0)
+    data, weights = faint_reference(1e-12)
+    with pytest.raises(ValueError, match="weights are too uneven"):
+        spm.ols("y ~ d + C(g)", data, weights=weights)
+    # A dummy that is truly redundant is dropped under the same weights.
+    weights = np.roll(weights, 2)
+    assert spm.ols("y ~ d + C(g) + C(h)", data.assign(h=data.g > 30), weights=weights).notes

@@ -1,8 +1,8 @@
 """An orthonormal basis of regressors, in their order, without those that earlier ones explain.
 
 Dense columns go through QR. Sparse ones go through their Gram matrix, so that thousands of dummies
-on millions of rows never become dense. That squares the condition number, which is harmless for
-dummies; other sparse columns return to QR when it is not.
+on millions of rows never become dense. That squares the condition number, so they return to QR
+when it is large, and a close fit is refined.
 """
 
 from __future__ import annotations
@@ -24,6 +24,12 @@ _SMALL, _FEW = 100_000, 4
 _AFFORDABLE = 250_000_000
 #: A Gram matrix cannot tell a share of a column's norm smaller than this from zero.
 _RESOLUTION = 1e-5
+#: The largest variance inflation at which a Gram matrix is trusted.
+_INFLATION = 1e6
+#: A row with less of the weight than this may be all that tells dummies apart, yet go unseen.
+_FAINT = 1e-8
+#: A fit is refined if it may be off by more than this share of a standard error.
+_NEGLIGIBLE = 1e-9
 #: A residual below this share of its column is the error of projecting it.
 _ROUNDING = 1e-11
 
@@ -36,6 +42,8 @@ class Basis:
     #: Turns coordinates into coefficients. It is upper triangular.
     to_coef: Floats
     kept: Indices
+    #: About how far `span` is from orthonormal, if a Gram matrix made it.
+    slack: float = 0.0
 
     @staticmethod
     def of(within: Within, block: Block) -> Basis:
@@ -48,7 +56,13 @@ class Basis:
         )
         if block.is_sparse and width > _FEW and rows * width > _SMALL:
             basis, reliable = _from_gram(within, block)
-            if reliable or rows * width > _AFFORDABLE:
+            if _weights_hide_columns(basis, block):
+                if rows * width > _AFFORDABLE:
+                    raise ValueError(
+                        "The weights are too uneven to tell so many sparse regressors apart. Drop "
+                        "the rows of almost no weight, or absorb large factors as fixed effects."
+                    )
+            elif reliable or rows * width > _AFFORDABLE:
                 return basis
         q, to_coef, kept = _core.orthonormalize(
             block.dense_for_core(), within.for_core, within.threads
@@ -78,6 +92,12 @@ class Basis:
         coords = self.span.coords(whitened.values)
         residuals = self.span.expand(-coords)
         residuals += whitened.values
+        if self.slack:
+            error = self.slack * np.linalg.norm(coords, axis=0) * self.within.rows**0.5
+            if (error > _NEGLIGIBLE * np.einsum("ij,ij->j", residuals, residuals) ** 0.5).any():
+                missed = self.span.coords(residuals)
+                coords += missed
+                residuals -= self.span.expand(missed)
         if self.within.lead:
             # QR leaves the sign of each basis vector open, that of the constant included.
             coords[0] = whitened.mean / self.to_coef[0, 0]
@@ -137,5 +157,17 @@ def _from_gram(within: Within, block: Block) -> tuple[Basis, bool]:
     mixing[used] = inverse.T
     to_coef = np.vstack([prepare @ mixing[: len(prepare)], mixing[len(prepare) :]])[used]
     inflation = np.max(np.einsum("ij,ij->j", inverse, inverse) * norms[independent] ** 2, initial=1)
-    reliable = bool((values.data == 1).all()) or (len(used) == len(origin) and inflation < 1e6)
-    return Basis(within, replace(span, mixing=mixing), to_coef, origin[used][lead:]), reliable
+    # A level with one row inflates by the number of rows. Dummies that look dependent are so.
+    moderate = inflation < max(_INFLATION, 10 * block.rows)
+    reliable = moderate and (len(used) == len(origin) or (values.data == 1).all())
+    span, slack = replace(span, mixing=mixing), float(inflation * np.finfo(float).eps)
+    return Basis(within, span, to_coef, origin[used][lead:], slack), bool(reliable)
+
+
+def _weights_hide_columns(basis: Basis, block: Block) -> bool:
+    """Whether equal weights would have kept more columns."""
+    within, weighted = basis.within, basis.within.share > 0
+    if len(basis.kept) == block.width or within.share.min(where=weighted, initial=1) > _FAINT:
+        return False
+    even = Within(weighted.astype(np.float64), within.intercept, within.effects, within.threads)
+    return _from_gram(even, block)[0].size > basis.size
