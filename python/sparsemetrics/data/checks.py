@@ -64,11 +64,11 @@ def quiet() -> Iterator[None]:
         _QUIET.reset(token)
 
 
-def listing(items: Iterable[object], most: int = 8) -> str:
-    """The first few items, and a count of the rest."""
-    texts = [str(item) for item in items]
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
+def listing(items: Iterable[Any], most: int = 8, text: Callable[[Any], str] = str) -> str:
+    """The `text` of the first few items, and a count of the rest."""
+    items = list(items)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(text, items[:most])) + more
 
 
 def count(number: int, noun: str) -> str:

@@ -134,7 +134,8 @@ def _of_numbers(name: str, values: NDArray[Any]) -> Factor:
             codes = np.subtract(
                 whole, int(low), out=np.empty(len(whole), np.int32), casting="unsafe"
             )
-            return _compact(name, codes, range(int(low), int(high) + 1))
+            span = range(int(low), int(high) + 1)
+            return Factor(name, codes, span) if len(span) <= 2 else _compact(name, codes, span)
     uniques, found = np.unique(values, return_inverse=True)
     levels = [_plain(level) for level in uniques[uniques == uniques].tolist()]
     return Factor(name, np.where(found < len(levels), found, -1).astype(np.int32), levels)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import decimal
 import numbers
 from collections.abc import Sequence
 from functools import cached_property
@@ -24,7 +23,9 @@ MISSING_LEVEL = "(missing)"
 
 
 def is_real(value: object) -> bool:
-    return isinstance(value, (numbers.Real, decimal.Decimal, np.bool_))
+    # A Decimal is a number, but is registered as neither real nor complex.
+    unordered = isinstance(value, numbers.Complex) and not isinstance(value, numbers.Real)
+    return isinstance(value, (numbers.Number, np.bool_)) and not unordered
 
 
 class Frame:

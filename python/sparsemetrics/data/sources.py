@@ -19,7 +19,7 @@ _NUMPY_NUMBERS = frozenset(type(np.dtype(code)) for code in "?efd" + np.typecode
 _POLARS_NUMBERS = frozenset(
     ["Float32", "Float64", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))]
 )
-_WIDE = 2000
+_WIDE, _SMALL = 2000, 4000
 
 
 def is_frame(value: object) -> bool:
@@ -121,10 +121,12 @@ class Polars:
         data, width = self._data, len(self.names)
         if len(columns) <= 4 < width:
             return np.array([self.array(j) for j in columns], dtype=np.float64).T
+        # polars copies by columns on its threads, which take longer to wake than a small copy.
+        order = "c" if self.length * width < _SMALL else "fortran"
         # Selecting most of the columns takes longer than reading them all.
         if 2 * len(columns) > width and not self.irregular:
-            return np.asarray(data.to_numpy()[:, _picks(columns)])
-        return np.asarray(data[:, columns].to_numpy())
+            return np.asarray(data.to_numpy(order=order)[:, _picks(columns)])
+        return np.asarray(data[:, columns].to_numpy(order=order))
 
     def array(self, column: int) -> NDArray[Any]:
         return np.asarray(self._data.to_series(column).to_numpy())

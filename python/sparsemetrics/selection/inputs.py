@@ -146,14 +146,14 @@ def _factors(given: Any, x: Block) -> Floats:
 
 def column_notes(x: Block, columns: Columns, l1_ratio: float) -> list[str]:
     """Name the columns that could not enter, or only together."""
-    notes = []
+    notes, name = [], x.names.__getitem__
     if columns.constant:
         cause = "constant or explained by the unpenalised terms"
-        notes.append(f"Left at 0, being {cause}: {listing(x.names[j] for j in columns.constant)}.")
+        notes.append(f"Left at 0, being {cause}: {listing(columns.constant, text=name)}.")
     if columns.twins:
         sets = listing(
-            " = ".join(x.names[j] for j in twins[:6]) + " = ..." * (len(twins) > 6)
-            for twins in columns.twins
+            columns.twins,
+            text=lambda twins: " = ".join(map(name, twins[:6])) + " = ..." * (len(twins) > 6),
         )
         fate = "only the first can enter" if l1_ratio == 1 else "they share their coefficient"
         notes.append(f"Duplicate columns, up to scale; at equal penalties {fate}: {sets}.")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +38,8 @@ class _Settings(NamedTuple):
 
 def upper_quantile(tail: float) -> float:
     """The point of the standard normal with `tail` above it."""
+    from statistics import NormalDist
+
     return -NormalDist().inv_cdf(tail)
 
 
