@@ -4,7 +4,7 @@
 //! factors, plug-in loadings and unpenalised columns. "Gradient" means the negative gradient of
 //! the loss throughout, so that it has the sign of the coefficient it supports.
 
-use crate::linalg::{largest, positions, simd, sum_abs};
+use crate::linalg::{largest, picked, positions, simd, sum_abs};
 
 #[derive(Clone, Debug, Default)]
 pub struct Penalty {
@@ -36,7 +36,7 @@ impl Penalty {
     }
 
     pub fn select(&self, cols: &[usize]) -> Self {
-        let pick = |all: &[f64]| cols.iter().map(|&j| all[j]).collect();
+        let pick = |all| picked(all, cols);
         Self { l1: pick(&self.l1), l2: pick(&self.l2), gauge: pick(&self.gauge) }
     }
 

@@ -18,7 +18,7 @@ pub use dense::Dense;
 pub use effects::FixedEffects;
 pub use moments::Moments;
 pub use narrow::Narrow;
-pub use pack::{Pack, Trip};
+pub use pack::Pack;
 pub use picked::Picked;
 pub use projection::Projection;
 pub use sketch::Sketch;

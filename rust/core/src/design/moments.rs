@@ -7,7 +7,7 @@ use super::dense::{Dense, with_lines};
 use super::picked::{Picked, landmarks};
 use super::{Design, Projection, Scaling, Standardized};
 use crate::Result;
-use crate::linalg::{Matrix, Number, add_columns, axpy, gram, simd, sum, take_roots};
+use crate::linalg::{Matrix, Number, add_columns, axpy, gram, picked, simd, sum, take_roots};
 
 #[derive(Clone, Debug)]
 pub struct Moments {
@@ -48,9 +48,8 @@ impl Moments {
             Design::Dense(x) => return Ok(Self::new(x, y, weights, Picked::These(rows))),
             Design::Sparse(x) => x.subset(rows, &(0..x.cols()).collect::<Vec<_>>()),
         };
-        let pick = |all: &[f64]| rows.iter().map(|&i| all[i]).collect::<Vec<f64>>();
-        x.push(pick(y).into_iter().enumerate());
-        let (x, weights) = (Design::Sparse(x), pick(weights));
+        x.push(picked(y, rows).into_iter().enumerate());
+        let (x, weights) = (Design::Sparse(x), picked(weights, rows));
         let design = Standardized::new(&x, Projection::new(&weights, true, None))?;
         let (mut cross, weight) = (design.gram()?, sum(&weights));
         let Scaling { centre, sd, .. } = &design.scaling;

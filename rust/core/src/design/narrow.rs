@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::dense::with_lines;
+use super::sketch::narrow_row;
 use super::{Design, Standardized};
 use crate::linalg::{Number, axpy, max_abs, simd};
 use crate::runtime;
@@ -57,6 +58,23 @@ impl Narrow {
         Self { slabs, width }
     }
 
+    /// Keeps the columns `cols`, which are in increasing order.
+    pub fn retain(&mut self, cols: &[usize]) {
+        let (old, width) = (self.width, cols.len().div_ceil(LANES));
+        runtime::map(&mut self.slabs, |slab| {
+            let (rows, mut kept) = (slab.len() / old, vec![Lanes::default(); width]);
+            for i in 0..rows {
+                let row = &slab[i * old..][..old];
+                for (to, cols) in kept.iter_mut().zip(cols.chunks(LANES)) {
+                    to.0.iter_mut().zip(cols).for_each(|(to, j)| *to = row[j / LANES].0[j % LANES]);
+                }
+                slab[i * width..][..width].copy_from_slice(&kept);
+            }
+            slab.truncate(rows * width);
+        });
+        self.width = width;
+    }
+
     /// The weighted Gram matrix times `v`.
     pub fn times(&self, v: &[f64]) -> Vec<f64> {
         let size = max_abs(v).max(f64::MIN_POSITIVE);
@@ -92,8 +110,8 @@ fn add_rows(slab: &[Lanes], v: &[Lanes], out: &mut [Lanes]) {
         for at in 0..width {
             let mut total = out[at].0;
             for k in 0..GROUP {
-                sums[k] = add_product(sums[k], rows[k][at].0, v[at].0);
-                total = add_product(total, earlier[k][at].0, dots[k]);
+                sums[k] = plus_times(sums[k], rows[k][at].0, v[at].0);
+                total = plus_times(total, earlier[k][at].0, dots[k]);
             }
             out[at].0 = total;
             // This emits nothing, but keeps the optimiser from vectorising across steps.
@@ -109,7 +127,7 @@ fn add_rows(slab: &[Lanes], v: &[Lanes], out: &mut [Lanes]) {
 
 /// `sum + x y` in each lane.
 #[inline(always)]
-fn add_product(mut sum: [f32; LANES], x: [f32; LANES], y: [f32; LANES]) -> [f32; LANES] {
+fn plus_times(mut sum: [f32; LANES], x: [f32; LANES], y: [f32; LANES]) -> [f32; LANES] {
     for l in 0..LANES {
         sum[l] += x[l] * y[l];
     }
@@ -119,12 +137,8 @@ fn add_product(mut sum: [f32; LANES], x: [f32; LANES], y: [f32; LANES]) -> [f32;
 fn copy_row(design: &Standardized, x: &[impl Number], root: f64, out: &mut [Lanes]) {
     let scaling = design.offset.chunks(LANES).zip(design.scaling.inverse.chunks(LANES));
     simd!(for ((out, x), (offset, inverse)) in out.iter_mut().zip(x.chunks(LANES)).zip(scaling) {
-        let narrow = |l: usize| ((x[l].double() - offset[l]) * inverse[l] * root) as f32;
-        if x.len() == LANES && offset.len() == LANES && inverse.len() == LANES {
-            out.0 = std::array::from_fn(narrow);
-        } else {
-            (0..x.len()).for_each(|l| out.0[l] = narrow(l));
-        }
+        narrow_row(&mut out.0, x, offset, inverse);
+        out.0 = out.0.map(|z| z * root as f32);
     });
 }
 

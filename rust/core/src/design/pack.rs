@@ -9,11 +9,8 @@ use ndarray::s;
 
 use super::sparse::{self, Column, INDEXED_COST, Sparse};
 use super::{Design, Standardized};
-use crate::linalg::{self, Matrix, simd};
-use crate::{Result, runtime};
-
-/// A vector over the rows, its products with columns, and a sum over the rows.
-pub type Trip = (Vec<f64>, Vec<f64>, f64);
+use crate::Result;
+use crate::linalg::{self, Matrix, Trip, simd};
 
 pub struct Pack<'a> {
     pub design: Arc<Standardized<'a>>,
@@ -27,9 +24,7 @@ pub struct Pack<'a> {
 impl<'a> Pack<'a> {
     /// Columns are held dense if the design is `filled` to at least this share.
     pub fn new(design: Arc<Standardized<'a>>, filled: f64) -> Self {
-        let filled =
-            design.stored.entries() as f64 >= filled * (design.rows() * design.cols()) as f64;
-        let is_dense = filled && !design.is_implicit();
+        let is_dense = design.is_filled_to(filled);
         Self {
             is_dense,
             dense: Matrix::zeros(design.rows(), 0),
@@ -172,39 +167,11 @@ impl<'a> Pack<'a> {
         (count, wanted): (usize, impl Fn(usize) -> usize + Sync),
         turn: impl Fn(usize, &mut [f64]) -> f64 + Sync,
     ) -> Trip {
-        let rows = self.design.rows();
-        if !self.is_dense {
-            let mut v = sparse::combine_one(rows, values, |m| self.column(used[m]));
-            let sum = by_slabs(&mut v, 16, &turn).into_iter().sum();
-            let v = Matrix::from_vec(rows, 1, v);
-            let scores = sparse::scores(count, |m| self.column(wanted(m)), &v);
-            return (v.into_vec(), scores.into_vec(), sum);
+        let (shape, terms) = ((self.design.rows(), count), (used, values));
+        match self.is_dense {
+            true => linalg::trip_by_columns(shape, |k| self.dense.col(k), terms, wanted, turn),
+            false => sparse::trip(shape, |k| self.column(k), terms, wanted, turn),
         }
-        // One vector is bound by memory, so each block of rows makes both trips while in cache.
-        let height = (32_768 / count.max(1)).clamp(320, 2048).next_multiple_of(8);
-        let mut v = vec![0.0; rows];
-        let parts = by_slabs(&mut v, 4 * (count + 16), |start, slab| {
-            let (mut scores, mut part, mut sum) = (Vec::new(), Vec::new(), 0.0);
-            for (index, first) in slab.chunks_mut(height).zip((start..).step_by(height)) {
-                linalg::add_columns(
-                    used.len(),
-                    |m| (values[m], &self.dense.col(used[m])[first..]),
-                    index,
-                );
-                sum += turn(first, index);
-                let out = if first == start { &mut scores } else { &mut part };
-                out.resize(count, 0.0);
-                linalg::dot_columns(|m| &self.dense.col(wanted(m))[first..], index, out);
-                linalg::axpy(1.0, &part, &mut scores[..part.len()]);
-            }
-            (scores, sum)
-        });
-        let add = |(mut scores, sum): (Vec<f64>, f64), (part, more): (Vec<f64>, f64)| {
-            linalg::axpy(1.0, &part, &mut scores);
-            (scores, sum + more)
-        };
-        let (scores, sum) = parts.into_iter().reduce(add).expect("there are rows");
-        (v, scores, sum)
     }
 
     /// `U'V`
@@ -239,14 +206,4 @@ impl<'a> Pack<'a> {
             });
         }))
     }
-}
-
-/// Applies `task(start, slab)` to slabs of `v`, at `cost` operations a row.
-fn by_slabs<R: Send>(
-    v: &mut [f64],
-    cost: usize,
-    task: impl Fn(usize, &mut [f64]) -> R + Sync,
-) -> Vec<R> {
-    let size = runtime::task_len(v.len(), (v.len() * cost) as f64).max(96).next_multiple_of(8);
-    runtime::map(v.chunks_mut(size).zip((0..).step_by(size)), |(slab, start)| task(start, slab))
 }

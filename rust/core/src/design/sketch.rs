@@ -106,11 +106,17 @@ fn narrow<'a, T: Number>(
     });
 }
 
+/// Standardises up to `N` entries of a row, as many as `offset` has.
 #[inline(always)]
-fn narrow_row(to: &mut [f32; PANEL], x: &[impl Number], offset: &[f64], inverse: &[f64]) {
+pub(super) fn narrow_row<const N: usize>(
+    to: &mut [f32; N],
+    x: &[impl Number],
+    offset: &[f64],
+    inverse: &[f64],
+) {
     let narrow = |l: usize| ((x[l].double() - offset[l]) * inverse[l]) as f32;
-    // A length that is known lets a whole panel's row be vectorised.
-    if x.len() >= PANEL && offset.len() == PANEL && inverse.len() == PANEL {
+    // A length that is known lets the whole row be vectorised.
+    if x.len() >= N && offset.len() == N && inverse.len() == N {
         *to = std::array::from_fn(narrow);
     } else {
         (0..offset.len()).for_each(|l| to[l] = narrow(l));

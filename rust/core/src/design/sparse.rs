@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, s};
 
-use crate::linalg::{Matrix, added, gram, simd, take_roots};
+use crate::linalg::{Matrix, Trip, added, by_slabs, gram, simd, take_roots};
 use crate::{Error, Result, runtime};
 
 /// The price of an indexed operation, in dense ones.
@@ -256,8 +256,23 @@ pub fn combine<'a>(
     out
 }
 
+/// As [`crate::linalg::trip_by_columns`].
+pub fn trip<'a>(
+    (rows, count): (usize, usize),
+    column: impl Fn(usize) -> Column<'a> + Sync,
+    (used, values): (&[usize], &[f64]),
+    wanted: impl Fn(usize) -> usize + Sync,
+    turn: impl Fn(usize, &mut [f64]) -> f64 + Sync,
+) -> Trip {
+    let mut v = combine_one(rows, values, |m| column(used[m]));
+    let sum = by_slabs(&mut v, 16, &turn).into_iter().sum();
+    let v = Matrix::from_vec(rows, 1, v);
+    let scores = scores(count, |m| column(wanted(m)), &v);
+    (v.into_vec(), scores.into_vec(), sum)
+}
+
 /// `X b`. Tasks share out the columns, if those outweigh the rows that each must clear and add.
-pub fn combine_one<'a>(
+fn combine_one<'a>(
     rows: usize,
     b: &[f64],
     column: impl Fn(usize) -> Column<'a> + Sync,

@@ -6,10 +6,12 @@
 
 use std::ops::Range;
 
+use super::dense::with_lines;
 use super::sparse::{self, Column, Sparse};
 use super::{Dense, Design, Projection};
 use crate::linalg::{
-    Matrix, fourth_moment, gram, scale, simd, sum, take_roots, update_columns, weighted_sums,
+    Matrix, Trip, dot, fourth_moment, gram, nonzero, scale, simd, sum, take_roots, trip_by_columns,
+    trip_by_rows, update_columns, weighted_sums,
 };
 use crate::{Error, Result, runtime};
 
@@ -186,6 +188,12 @@ impl<'a> Standardized<'a> {
         matches!(self.stored, Design::Dense(_))
     }
 
+    /// Whether at least this `share` of the entries is stored, and needs no implicit projection.
+    pub fn is_filled_to(&self, share: f64) -> bool {
+        self.stored.entries() as f64 >= share * (self.rows() * self.cols()) as f64
+            && !self.is_implicit()
+    }
+
     /// Whether the stored columns still hold more than a mean that the projection removes.
     pub fn is_implicit(&self) -> bool {
         self.on_support.is_some()
@@ -194,13 +202,41 @@ impl<'a> Standardized<'a> {
     /// `Z'V`, where `V` holds weighted residuals of the projection.
     pub fn scores(&self, v: &Matrix) -> Matrix {
         let mut scores = self.stored.scores(v);
-        scores.update_columns(4, |k, scores| {
-            let (total, columns) = (sum(v.col(k)), self.offset.iter().zip(&self.scaling.inverse));
-            simd!(for (score, (offset, inverse)) in scores.iter_mut().zip(columns) {
-                *score = (*score - offset * total) * inverse;
-            });
-        });
+        scores.update_columns(4, |k, scores| self.standardize_scores(scores, v.col(k)));
         scores
+    }
+
+    /// Turns the products of the stored columns with `v` into those of the standardised ones.
+    fn standardize_scores(&self, scores: &mut [f64], v: &[f64]) {
+        let (total, columns) = (sum(v), self.offset.iter().zip(&self.scaling.inverse));
+        simd!(for (score, (offset, inverse)) in scores.iter_mut().zip(columns) {
+            *score = (*score - offset * total) * inverse;
+        });
+    }
+
+    /// As [`super::Pack::whole_trip`] for all columns, where `turn` gives weighted residuals. Not
+    /// if [`Self::is_implicit`].
+    pub fn round_trip(&self, b: &[f64], turn: impl Fn(usize, &mut [f64]) -> f64 + Sync) -> Trip {
+        let b: Vec<f64> = b.iter().zip(&self.scaling.inverse).map(|(b, x)| b * x).collect();
+        let (mean, shape) = (dot(&b, &self.offset), (self.rows(), self.cols()));
+        let turn = |first, index: &mut [f64]| {
+            index.iter_mut().for_each(|x| *x -= mean);
+            turn(first, index)
+        };
+        let (used, values) = nonzero(&b);
+        let (v, mut scores, sum) = match &self.stored {
+            Design::Dense(x) if x.by_rows() => {
+                with_lines!(x, line => trip_by_rows(shape, line, &b, turn))
+            }
+            Design::Dense(x) => {
+                with_lines!(x, line => trip_by_columns(shape, |k| line(k), (&used, &values), |k| k, turn))
+            }
+            Design::Sparse(x) => {
+                sparse::trip(shape, |j| x.column(j), (&used, &values), |k| k, turn)
+            }
+        };
+        self.standardize_scores(&mut scores, &v);
+        (v, scores, sum)
     }
 
     /// `Z B`

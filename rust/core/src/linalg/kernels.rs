@@ -228,8 +228,13 @@ pub fn positions(len: usize, test: impl Fn(usize) -> bool) -> Vec<usize> {
 /// The positions of the values that are not zero, and those values.
 pub fn nonzero(x: &[f64]) -> (Vec<usize>, Vec<f64>) {
     let positions = positions(x.len(), |j| x[j] != 0.0);
-    let values = positions.iter().map(|&j| x[j]).collect();
+    let values = picked(x, &positions);
     (positions, values)
+}
+
+/// The entries of `x` at `positions`.
+pub fn picked<T: Copy>(x: &[T], positions: &[usize]) -> Vec<T> {
+    positions.iter().map(|&j| x[j]).collect()
 }
 
 /// `y += sum of a x` over the `count` pairs `(a, x)` that `term` gives.

@@ -9,6 +9,7 @@ mod pages;
 mod product;
 mod qr;
 mod special;
+mod trip;
 
 pub use cholesky::Cholesky;
 pub(crate) use kernels::simd;
@@ -16,7 +17,7 @@ pub(crate) use kernels::simd;
 pub use kernels::under_every_instruction_set;
 pub use kernels::{
     Number, add_columns, added, axpy, dot, dot_columns, fourth_moment, largest, max_abs, nonzero,
-    positions, scale, sum, sum_abs, take_roots, vectorized, weighted_sums,
+    picked, positions, scale, sum, sum_abs, take_roots, vectorized, weighted_sums,
 };
 pub use lines::{across_lines, along_lines};
 pub use matrix::{Matrix, Square, slabs, update_columns};
@@ -28,3 +29,4 @@ pub use product::{
 };
 pub use qr::{Qr, orthonormalize, triangle};
 pub use special::{exp_negative, ln_one_plus};
+pub use trip::{Trip, by_slabs, trip_by_columns, trip_by_rows};

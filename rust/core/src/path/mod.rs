@@ -3,6 +3,7 @@
 mod budget;
 mod covariance;
 mod fitter;
+mod kernel;
 mod problem;
 mod ridge;
 mod rows;
@@ -13,7 +14,7 @@ pub use covariance::Covariance;
 pub use fitter::{Fitter, Grid, Normal};
 pub use problem::{Form, Problem, Solution};
 pub use ridge::Spectrum;
-pub use rows::Rows;
+pub use rows::{Purpose, Rows};
 pub use twins::Twins;
 
 use crate::design::{Design, FixedEffects, Moments, Picked, Projection, Standardized};
@@ -69,7 +70,12 @@ impl<'a> Sample<'a> {
             }
             (true, ..) => Box::new(Covariance::from_rows(design()?, self.y)?),
             (false, ..) => {
-                Box::new(Rows::new(design()?.into(), self.y, net.family, net.l1_ratio == 0.0)?)
+                let purpose = match levels {
+                    _ if net.l1_ratio == 0.0 => Purpose::Ridge,
+                    1 => Purpose::Single,
+                    _ => Purpose::Path,
+                };
+                Box::new(Rows::new(design()?.into(), self.y, net.family, purpose)?)
             }
         };
         Fitter::new(problem, net, rows, levels)

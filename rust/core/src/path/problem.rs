@@ -53,11 +53,11 @@ impl Form<'_> {
         }
     }
 
-    /// The products of the columns with two arbitrary vectors, which tell different columns apart.
-    pub fn probes(&self) -> Result<Matrix> {
-        let mut rng = crate::runtime::stream(0, 0);
+    /// The products of the columns with an arbitrary vector, which tell different columns apart.
+    pub fn probe(&self, number: u64) -> Result<Matrix> {
+        let mut rng = crate::runtime::stream(0, number);
         let mut arbitrary =
-            |len| Matrix::from_fn(len, 2, |_, _| rand::RngExt::random::<f64>(&mut rng) - 0.5);
+            |len| Matrix::from_fn(len, 1, |_, _| rand::RngExt::random::<f64>(&mut rng) - 0.5);
         match self {
             Self::Gram(gram, _) => self.times(&arbitrary(gram.len())),
             Self::Rows(design, _) => design.covariances(arbitrary(design.rows())),

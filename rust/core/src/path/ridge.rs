@@ -3,11 +3,10 @@
 //! With the unpenalised columns partialled out and the others scaled to equal penalties, the
 //! solution shrinks the coordinate along each eigenvector by `d / (d + λ)`.
 
-use ndarray::s;
-
+use super::kernel::{kernel, scattered_cost};
 use super::problem::{Form, Problem, Solution, targets};
-use crate::design::{Design, Standardized};
-use crate::linalg::{Cholesky, Matrix, add_gram, add_product, axpy, dot, product, symmetric_eigen};
+use crate::design::Design;
+use crate::linalg::{Cholesky, Matrix, add_product, axpy, dot, product, symmetric_eigen};
 use crate::penalty::Penalty;
 use crate::{Result, runtime};
 
@@ -21,13 +20,15 @@ pub const FEW_LEVELS: usize = 4;
 
 /// Whether conjugate gradients are likely to cost less than the products of the shorter side.
 pub fn iterates(x: &Design, levels: usize) -> bool {
-    let (order, entries) = (x.rows().min(x.cols()) as f64, x.entries() as f64);
-    let direct = order * (x.rows() as f64 * x.cols() as f64 + order * order);
-    let product = entries + (x.rows() + 6 * x.cols()) as f64;
+    let order = x.rows().min(x.cols()) as f64;
+    let products = order * x.rows() as f64 * x.cols() as f64;
+    let products =
+        if x.rows() < x.cols() { products.min(14.0 * scattered_cost(x)) } else { products };
+    let step = (x.entries() + x.rows() + 6 * x.cols()) as f64;
     matches!(x, Design::Sparse(_))
         && levels <= FEW_LEVELS
         && order > 128.0
-        && direct > 2e3 * levels as f64 * product
+        && products + order.powi(3) > 2e3 * levels as f64 * step
 }
 
 pub struct Spectrum {
@@ -110,7 +111,11 @@ impl System {
                 let mut residuals =
                     design.combine(&Matrix::from_vec(scales.len(), 1, null.dense(scales.len())))?;
                 residuals.as_mut_slice().iter_mut().zip(y).for_each(|(fit, y)| *fit = y - *fit);
-                (kernel(design, &scales, &free)?, design.projection.rooted(residuals).into_vec())
+                let basis = design.projection.rooted(design.combine(&free.basis)?);
+                (
+                    kernel(design, &scales, &basis, &free.products)?,
+                    design.projection.rooted(residuals).into_vec(),
+                )
             }
         };
         Ok(Self { base: Base { free, null: null.clone(), null_gradient }, matrix, outcome, scales })
@@ -227,38 +232,4 @@ fn nonzero_pairs(coef: Vec<f64>) -> Vec<(usize, f64)> {
 
 fn inverse_l2(penalty: &Penalty, j: usize) -> f64 {
     if penalty.l2[j] > 0.0 && penalty.gauge[j] > 0.0 { penalty.l2[j].recip() } else { 0.0 }
-}
-
-/// The products of the rows with each other, a strip of scaled and partialled columns at a time.
-fn kernel(design: &Standardized, scales: &[f64], free: &Free) -> Result<Matrix> {
-    let rows = design.rows();
-    let basis = design.projection.rooted(design.combine(&free.basis)?);
-    let size = runtime::task_len(scales.len(), (rows * rows * scales.len()) as f64)
-        .max(scales.len() / 4)
-        .max(rows);
-    let parts = runtime::map(runtime::blocks(0..scales.len(), size), |slab| {
-        let mut part = Matrix::zeros(rows, rows);
-        for cols in runtime::blocks(slab, 256) {
-            let mut strip = Matrix::zeros(rows, cols.len());
-            design.gather(&cols.clone().collect::<Vec<_>>(), strip.as_mut_slice())?;
-            let mut strip = design.projection.rooted(strip);
-            add_product(
-                strip.view_mut(),
-                -1.0,
-                basis.view(),
-                free.products.view().slice(s![cols.clone(), ..]).t(),
-            );
-            strip
-                .columns_mut()
-                .zip(&scales[cols])
-                .for_each(|(column, &scale)| crate::linalg::scale(scale, column));
-            add_gram(part.view_mut(), strip.view().t());
-        }
-        Ok(part)
-    });
-    let mut total = Matrix::zeros(rows, rows);
-    for part in parts {
-        axpy(1.0, part?.as_slice(), total.as_mut_slice());
-    }
-    Ok(total)
 }

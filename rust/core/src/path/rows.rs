@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::problem::{Form, Problem, Solution, targets};
 use super::screen::{Forecast, Slopes};
 use crate::design::{Pack, Scaling, Sketch, Standardized};
-use crate::linalg::{Matrix, largest, simd};
+use crate::linalg::{Matrix, largest, picked, simd};
 use crate::loss::{Family, Loss};
 use crate::penalty::{Penalty, Target};
 use crate::solver::{Iterate, Point, Subproblem, leap};
@@ -24,6 +24,19 @@ const MAX_EXCHANGES: usize = 8;
 const BLUR: f64 = 0.04;
 /// The violation, as a share of λ, that is enough to tell which columns a working set lacks.
 const DRAFT: f64 = 0.05;
+
+/// Sparse data with this share of their entries filled are worth a dense copy for least squares.
+const WELL_FILLED: f64 = 0.1;
+
+/// What a problem will be asked for. It changes only the time that solutions take.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Path,
+    /// One level of a lasso or an elastic net.
+    Single,
+    /// Fits that use every column.
+    Ridge,
+}
 
 #[derive(Clone)]
 struct Checked {
@@ -45,6 +58,7 @@ struct Attempt {
 pub struct Rows<'a> {
     subproblem: Subproblem<'a>,
     outcome: Scaling,
+    purpose: Purpose,
     /// Made for the first long path.
     sketch: Option<Sketch>,
     /// The solution to resume from, and the one before it.
@@ -57,12 +71,11 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// A `ridge` will hold every column in its working set.
     pub fn new(
         design: Arc<Standardized<'a>>,
         y: &[f64],
         family: Family,
-        ridge: bool,
+        purpose: Purpose,
     ) -> Result<Self> {
         let (projection, mut partialled) = (&design.projection, y.to_vec());
         let mut outcome = Scaling::of_outcome(&mut partialled, projection)?;
@@ -80,15 +93,16 @@ impl<'a> Rows<'a> {
         let slopes =
             Slopes { level: f64::INFINITY, gradient: design.scores(&residuals).into_vec().into() };
         let solution = Solution { intercept, deviance, ..Solution::default() };
-        // Least squares spends its time on the Gram matrix, which gains most from dense columns.
-        let filled = match (loss.is_quadratic(), ridge) {
-            (true, false) => 0.1,
-            (false, false) => 0.25,
-            (_, true) => 1.0,
+        // A least-squares path spends its time on the Gram matrix, which gains most from dense columns.
+        let filled = match purpose {
+            Purpose::Path if loss.is_quadratic() => WELL_FILLED,
+            Purpose::Path | Purpose::Single => 0.25,
+            Purpose::Ridge => 1.0,
         };
         Ok(Self {
             subproblem: Subproblem::new(Pack::new(design, filled), loss, residuals.as_slice()),
             outcome,
+            purpose,
             sketch: None,
             outlook: [slopes.clone(), slopes.clone()],
             anchor: Checked { solution, residuals: residuals.into_vec(), slopes },
@@ -106,7 +120,7 @@ impl<'a> Rows<'a> {
     }
 
     fn pick(&self, all: &[f64]) -> Vec<f64> {
-        self.members().iter().map(|&j| all[j]).collect()
+        picked(all, self.members())
     }
 
     /// What the means left in the packed columns add to the index.
@@ -129,8 +143,8 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// Starts the subproblem from the anchor, less the columns that `penalty` excludes.
-    fn resume(&mut self, penalty: &Penalty) -> Result<()> {
+    /// Solves inside the working set, from the anchor.
+    fn resume(&mut self, local: &[Target]) -> Result<Vec<Iterate>> {
         if self.subproblem.loss.is_quadratic()
             || !self.subproblem.trail.ends_at(self.anchor.slopes.level)
         {
@@ -153,10 +167,8 @@ impl<'a> Rows<'a> {
             None => self.pick(&slopes.gradient),
         };
         let (point, deviance) = (self.localize(solution), solution.deviance);
-        self.subproblem.anchor(
-            Iterate { point, gradient, total: 0.0, residuals: residuals.clone(), deviance },
-            penalty,
-        )
+        let start = Iterate { point, gradient, total: 0.0, residuals: residuals.clone(), deviance };
+        self.subproblem.solve(start, local, self.purpose == Purpose::Single)
     }
 
     /// How many columns may always join at once: as many as cost about one more round.
@@ -203,8 +215,7 @@ impl<'a> Rows<'a> {
     /// Solves at `levels` inside the working set, and computes every column's gradient at each,
     /// reusing the memory of `gradients`.
     fn attempt(&mut self, local: &[Target], mut gradients: Matrix) -> Result<Attempt> {
-        self.resume(local[0].penalty)?;
-        let iterates = self.subproblem.solve(local)?;
+        let iterates = self.resume(local)?;
         let (design, cols) = (self.design(), self.design().cols());
         let residuals: Vec<&[f64]> = iterates.iter().map(|at| &at.residuals[..]).collect();
         let stacked = || Matrix::from_vec(design.rows(), local.len(), residuals.concat());
@@ -357,11 +368,11 @@ impl Problem for Rows<'_> {
 
     fn leap(&mut self, penalty: &Penalty, level: f64) -> Result<Option<Solution>> {
         let (loss, target) = (&self.subproblem.loss, targets(penalty, self.magnitude())(level));
-        let suits = loss.is_quadratic() && self.subproblem.pack().is_dense();
+        let suits = loss.is_quadratic() && self.design().is_filled_to(WELL_FILLED);
         if !(suits && self.anchor.solution.coef.is_empty()) {
             return Ok(None);
         }
-        let Some(at) = leap(self.design(), loss, &self.anchor.slopes.gradient, &target)? else {
+        let Some(at) = leap(self.design(), loss, &self.anchor.slopes.gradient, &target) else {
             return Ok(None);
         };
         let solution = Solution {
@@ -386,9 +397,8 @@ impl Problem for Rows<'_> {
         let recruits: Vec<usize> = columns.iter().copied().filter(|&j| missing[j] > 0.0).collect();
         self.subproblem.exchange(&[], &recruits)?;
         let local = penalty.select(self.members());
-        self.resume(&local)?;
         let target = Target { penalty: &local, ..targets(&penalty, self.magnitude())(0.0) };
-        let at = self.subproblem.solve(&[target])?.remove(0);
+        let at = self.resume(&[target])?.remove(0);
         self.subproblem.check_separation(&target)?;
         Ok(self.globalize(&at, &target))
     }

@@ -20,9 +20,10 @@ impl Twins {
         let varying = (0..inverse.len()).filter(|&j| inverse[j] > 0.0).collect();
         // The gradient is at hand, and on continuous data it alone tells all columns apart.
         let mut sets = refine(vec![suspects(varying, problem.gradient())], problem.gradient());
-        if !sets.is_empty() {
-            let probes = problem.form().probes()?;
-            sets = refine(refine(sets, probes.col(0)), probes.col(1));
+        for number in 0..2 {
+            if !sets.is_empty() {
+                sets = refine(sets, problem.form().probe(number)?.as_slice());
+            }
         }
         sets.iter_mut().for_each(|set| set.sort_unstable());
         sets.sort_unstable();

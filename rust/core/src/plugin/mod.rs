@@ -12,7 +12,7 @@ pub use simulate::Simulation;
 use crate::design::{Scaling, Standardized};
 use crate::linalg::{Matrix, axpy, weighted_sums};
 use crate::loss::Family;
-use crate::path::{Covariance, Path, Problem, Rows, Solution, Twins};
+use crate::path::{Covariance, Path, Problem, Purpose, Rows, Solution, Twins};
 use crate::penalty::Penalty;
 use crate::{Result, runtime};
 use loadings::Loadings;
@@ -109,7 +109,7 @@ impl Plugin<'_> {
                 let outcome = Scaling::of_outcome(&mut partialled, &design.projection)?;
                 Box::new(Covariance::of_design(design, gram.clone(), outcome, &partialled))
             }
-            None => Box::new(Rows::new(Arc::clone(design), y, self.family, false)?),
+            None => Box::new(Rows::new(Arc::clone(design), y, self.family, Purpose::Path)?),
         };
         let null_deviance = problem.start(&[])?.deviance;
         let usable =

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::linalg::{Cholesky, axpy, dot};
+use crate::linalg::{Cholesky, axpy, dot, picked};
 
 const MEMORY: usize = 8;
 
@@ -12,6 +12,8 @@ pub struct Anderson {
     last: Option<(Vec<f64>, Vec<f64>)>,
     /// How those two changed over earlier steps, the latest first.
     secants: VecDeque<(Vec<f64>, Vec<f64>)>,
+    /// The products of the second of those with each other, in the upper triangle.
+    products: [[f64; MEMORY]; MEMORY],
     factor: Cholesky,
 }
 
@@ -25,13 +27,16 @@ impl Anderson {
             self.secants.truncate((image.len() / 12).clamp(3, MEMORY) - 1);
             self.secants
                 .push_front((difference(&image, last_image), difference(&change, last_change)));
+            self.products.rotate_right(1);
+            self.products.iter_mut().for_each(|row| row.rotate_right(1));
+            self.multiply(0);
         }
         let (gap, count) = (|i: usize| &self.secants[i].1, self.secants.len());
         let ridge = |i: usize, j: usize| if i == j { 1.0 + 1e-6 } else { 1.0 };
         let shares = &mut [0.0; MEMORY][..count];
         shares.iter_mut().enumerate().for_each(|(i, share)| *share = dot(gap(i), &change));
         self.factor.truncate(0);
-        self.factor.append(count, |i, j| ridge(i, j) * dot(gap(i), gap(j)));
+        self.factor.append(count, |i, j| ridge(i, j) * self.products[i][j]);
         self.factor.solve(shares);
         let mut mixed = image.clone();
         for ((step, _), share) in
@@ -41,6 +46,20 @@ impl Anderson {
         }
         self.last = Some((image, change));
         mixed
+    }
+
+    fn multiply(&mut self, i: usize) {
+        for j in i..self.secants.len() {
+            self.products[i][j] = dot(&self.secants[i].1, &self.secants[j].1);
+        }
+    }
+
+    /// Keeps only the coordinates `kept`.
+    pub fn retain(&mut self, kept: &[usize]) {
+        for (image, change) in self.last.iter_mut().chain(&mut self.secants) {
+            (*image, *change) = (picked(image, kept), picked(change, kept));
+        }
+        (0..self.secants.len()).for_each(|i| self.multiply(i));
     }
 
     /// Turns to a nearby problem, for which what has been learnt of the slope of `f` still holds.

@@ -85,8 +85,8 @@ impl<'a> Model<'a> {
         self.pack.shrink(len, &moves)
     }
 
-    /// Catches up with changes to the columns or the curvature, and starts from `coef`.
-    pub fn prepare(&mut self, coef: Vec<f64>) -> Result<()> {
+    /// Extends the centres and the diagonal to every column.
+    pub fn measure(&mut self) {
         let (len, design) = (self.len(), &self.pack.design);
         let centred = design.projection.intercept() && !design.is_implicit();
         let Curvature { rows, total, centre, diagonal } = &mut self.curvature;
@@ -98,10 +98,30 @@ impl<'a> Model<'a> {
             centre.push(mean);
             diagonal.push(second - mean * first);
         }
-        let repaid = || {
-            (pack.is_dense() && len <= 4 * design.rows())
-                || Prices::of(pack).setup < self.affordable
-        };
+    }
+
+    /// What a Gram matrix and its factor cost, counted in products with the packed columns.
+    pub fn price(&self) -> f64 {
+        Prices::of(&self.pack).setup
+    }
+
+    /// Lets a Gram matrix cost this many products, because iterating has proved slow.
+    pub fn afford(&mut self, products: f64) {
+        (self.affordable, self.regret) = (products.max(self.affordable), 0.0);
+    }
+
+    pub fn drop_gram(&mut self) {
+        self.gram = None;
+        self.active.forget();
+    }
+
+    /// Catches up with changes to the columns or the curvature, and starts from `coef`.
+    pub fn prepare(&mut self, coef: Vec<f64>) -> Result<()> {
+        self.measure();
+        let (len, pack, design) = (self.len(), &self.pack, &self.pack.design);
+        let Curvature { rows, total, centre, .. } = &self.curvature;
+        let repaid =
+            || (pack.is_dense() && len <= 4 * design.rows()) || self.price() < self.affordable;
         if self.needs_gram || len <= ALWAYS_GRAM || (len <= LARGEST_FALLBACK && repaid()) {
             check_size("the Gram matrix of the working set", len, len, "use a larger penalty")?;
             let gram = self.gram.get_or_insert_default();
@@ -121,8 +141,7 @@ impl<'a> Model<'a> {
             }
             gram.move_to(&coef);
         } else {
-            self.gram = None;
-            self.active.forget();
+            self.drop_gram();
             self.product = self.operator().times(&coef);
         }
         self.active.restart(coef);
@@ -187,7 +206,7 @@ impl<'a> Model<'a> {
             return Err(Error::NotConverged("the iterative solver"));
         }
         // That says little of a working set that has grown far dearer to factor.
-        (self.affordable, self.regret) = (3.0 * Prices::of(&self.pack).setup, 0.0);
+        self.afford(3.0 * self.price());
         self.prepare(coef)?;
         self.minimize(linear, target)
     }

@@ -4,17 +4,20 @@
 //! cost far less than their Gram matrix. Single precision serves for the change that each step
 //! makes in the gradient. Exact gradients clear the error that builds up, and certify the result.
 
+use std::iter::repeat;
+
 use super::anderson::Anderson;
 use super::{Iterate, Point};
-use crate::Result;
 use crate::design::{Narrow, Standardized};
-use crate::linalg::{Matrix, axpy, dot, simd};
+use crate::linalg::{axpy, dot, picked, positions, simd};
 use crate::loss::Loss;
 use crate::penalty::Target;
 
 /// The gradient is computed afresh each time that the violation has fallen to this share.
 const TRUSTED: f64 = 1e-6;
 
+/// A column is left out once its room to spare is this many times the largest violation.
+const REACH: f64 = 1.5;
 /// The steps stop when so many have not cut the violation to a fifth.
 const PATIENCE: usize = 24;
 /// A Gram matrix of fewer columns than this is always cheap.
@@ -27,10 +30,12 @@ pub fn leap(
     loss: &Loss,
     gradient: &[f64],
     target: &Target,
-) -> Result<Option<Iterate>> {
-    let Some(budget) = budget(design, gradient, target) else { return Ok(None) };
-    let narrow = Narrow::new(design);
-    let (mut coef, mut gradient) = (vec![0.0; gradient.len()], gradient.to_vec());
+) -> Option<Iterate> {
+    let budget = budget(design, gradient, target)?;
+    let (mut narrow, len) = (Narrow::new(design), gradient.len());
+    // The columns that may yet be in use. The vectors below cover only those.
+    let (mut live, mut penalty): (Vec<usize>, _) = ((0..len).collect(), target.penalty.clone());
+    let (mut coef, mut gradient) = (vec![0.0; len], gradient.to_vec());
     // Columns have unit variance, so a step of one is right for uncorrelated ones.
     let (mut aim, mut anderson) = (gradient.clone(), Anderson::default());
     let mut known = target.worst(&gradient, &coef, 0.0);
@@ -38,28 +43,42 @@ pub fn leap(
     let mut step = 0;
     loop {
         step += 1;
-        let next = shrink(&aim, target);
+        let local = Target { penalty: &penalty, ..*target };
+        let next = shrink(&aim, repeat(1.0), &local);
         axpy(-1.0, &next, &mut coef);
         axpy(1.0, &narrow.times(&coef), &mut gradient);
         coef = next;
-        let violation = target.worst(&gradient, &coef, 0.0);
+        let violation = local.worst(&gradient, &coef, 0.0);
         if violation < best {
-            (best, best_coef) = (violation, coef.clone());
+            (best, best_coef) = (violation, vec![0.0; len]);
+            live.iter().zip(&coef).for_each(|(&j, &b)| best_coef[j] = b);
         }
         let stalled = step % PATIENCE == 0 && best > 0.2 * std::mem::replace(&mut mark, best);
         let done = stalled || step >= budget;
         if done || violation <= (0.5 * target.tolerance).max(TRUSTED * known) {
-            let at = evaluate(design, loss, if done { &best_coef } else { &coef })?;
+            let at = evaluate(design, loss, &best_coef);
+            gradient = picked(&at.gradient, &live);
             known = target.worst(&at.gradient, &at.point.coef, 0.0);
-            if done || known <= target.tolerance {
-                return Ok((known < target.level && at.deviance.is_finite()).then_some(at));
+            let missed = known > local.worst(&gradient, &coef, 0.0);
+            if done || missed || known <= target.tolerance {
+                return (known < target.level && at.deviance.is_finite()).then_some(at);
             }
-            gradient = at.gradient;
+            best = known;
             anderson.restart();
         }
         let mut image = coef.clone();
         axpy(1.0, &gradient, &mut image);
         aim = anderson.mix(aim, image);
+        let near = |j: usize| {
+            (coef[j] != 0.0) | (local.violation(j, gradient[j], 0.0, 0.0) > -REACH * violation)
+        };
+        let kept = positions(coef.len(), near);
+        if violation > 1e-4 * target.level && (kept.len() as f64) < 0.6 * coef.len() as f64 {
+            narrow.retain(&kept);
+            anderson.retain(&kept);
+            (live, penalty) = (picked(&live, &kept), penalty.select(&kept));
+            [coef, gradient, aim] = [coef, gradient, aim].map(|all| picked(&all, &kept));
+        }
     }
 }
 
@@ -79,7 +98,7 @@ fn budget(design: &Standardized, gradient: &[f64], target: &Target) -> Option<us
         return None;
     }
     // Under a common factor all columns violate, and yet few enter. Some rows show that.
-    let (first, sample) = (shrink(gradient, target), 0..design.rows().min(48));
+    let (first, sample) = (shrink(gradient, repeat(1.0), target), 0..design.rows().min(48));
     let weight: f64 = design.projection.weights()[sample.clone()].iter().sum();
     let fitted = design.rooted_rows(sample).view().dot(&ndarray::aview1(&first));
     (fitted.dot(&fitted) < 8.0 * weight * dot(&first, &first)).then_some((2.0 * budget) as usize)
@@ -102,24 +121,19 @@ fn expected_size(gradient: &[f64], target: &Target, rows: f64) -> f64 {
 }
 
 /// The coefficients that minimise the penalty plus half their squared distance from `aim`.
-fn shrink(aim: &[f64], target: &Target) -> Vec<f64> {
+pub fn shrink(aim: &[f64], diagonal: impl Iterator<Item = f64>, target: &Target) -> Vec<f64> {
     let (mut coef, penalty) = (aim.to_vec(), target.penalty);
     let terms = penalty.l1.iter().zip(&penalty.l2).zip(&penalty.gauge);
-    simd!(for (b, ((l1, l2), gauge)) in coef.iter_mut().zip(terms) {
+    simd!(for ((b, ((l1, l2), gauge)), d) in coef.iter_mut().zip(terms).zip(diagonal) {
         let excess = if *gauge > 0.0 { b.abs() - target.level * l1 } else { 0.0 };
-        *b = if excess > 0.0 { excess.copysign(*b) / (1.0 + target.level * l2) } else { 0.0 };
+        *b = if excess > 0.0 { excess.copysign(*b) / (d + target.level * l2) } else { 0.0 };
     });
     coef
 }
 
-fn evaluate(design: &Standardized, loss: &Loss, coef: &[f64]) -> Result<Iterate> {
-    let mut residuals = design.combine(&Matrix::from_vec(coef.len(), 1, coef.to_vec()))?;
-    let deviance = loss.residualize(0, residuals.as_mut_slice(), true);
-    Ok(Iterate {
-        point: Point { coef: coef.to_vec(), intercept: 0.0 },
-        gradient: design.scores(&residuals).into_vec(),
-        total: 0.0,
-        residuals: residuals.into_vec(),
-        deviance,
-    })
+fn evaluate(design: &Standardized, loss: &Loss, coef: &[f64]) -> Iterate {
+    let (residuals, gradient, deviance) =
+        design.round_trip(coef, |first, index| loss.residualize(first, index, true));
+    let point = Point { coef: coef.to_vec(), intercept: 0.0 };
+    Iterate { point, gradient, total: 0.0, residuals, deviance }
 }

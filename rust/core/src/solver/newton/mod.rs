@@ -5,11 +5,14 @@
 //! for as long as the extra steps cost less than a new one. If they stall, damped Newton steps
 //! with a fresh Hessian take over, and those always converge. A quadratic loss needs one step.
 
+mod diagonal;
+
 use super::Trail;
 use super::anderson::Anderson;
 use super::model::Model;
-use crate::design::{Pack, Trip};
-use crate::linalg::{Matrix, axpy, dot, max_abs, sum};
+use super::quadratic::Curvature;
+use crate::design::Pack;
+use crate::linalg::{Matrix, Trip, axpy, dot, max_abs, sum};
 use crate::loss::Loss;
 use crate::penalty::{Penalty, Target};
 use crate::{Error, Result};
@@ -30,6 +33,11 @@ pub struct Point {
 }
 
 impl Point {
+    /// The point whose intercept, with the columns centred, has the linear term `linear`.
+    fn centred(coef: Vec<f64>, linear: f64, curvature: &Curvature) -> Self {
+        Self { intercept: linear / curvature.total - dot(&curvature.centre, &coef), coef }
+    }
+
     fn distance(&self, other: &Self) -> f64 {
         let gaps = self.coef.iter().zip(&other.coef).map(|(a, b)| (a - b).abs());
         gaps.sum::<f64>() + (self.intercept - other.intercept).abs()
@@ -59,6 +67,8 @@ pub struct Subproblem<'a> {
     /// Steps beyond the usual since the Hessian was last fresh.
     extra_steps: usize,
     anderson: Anderson,
+    /// Whether steps with the diagonal alone have failed.
+    correlated: bool,
 }
 
 impl<'a> Subproblem<'a> {
@@ -72,6 +82,7 @@ impl<'a> Subproblem<'a> {
             trail: Trail::default(),
             extra_steps: 0,
             anderson: Anderson::default(),
+            correlated: false,
         }
     }
 
@@ -83,7 +94,7 @@ impl<'a> Subproblem<'a> {
         self.model.has_gram()
     }
 
-    /// Drops the packed columns marked in `leaving` and adds `cols`. Call [`Self::anchor`] next.
+    /// Drops the packed columns marked in `leaving` and adds `cols`.
     pub fn exchange(&mut self, leaving: &[bool], cols: &[usize]) -> Result<()> {
         if leaving.contains(&true) || !cols.is_empty() {
             self.anderson = Anderson::default();
@@ -93,8 +104,8 @@ impl<'a> Subproblem<'a> {
         self.model.pack.extend(cols)
     }
 
-    /// Starts from `at`, less the columns that `penalty` excludes.
-    pub fn anchor(&mut self, at: Iterate, penalty: &Penalty) -> Result<()> {
+    /// Makes the model start from `at`, less the columns that `penalty` excludes.
+    fn anchor(&mut self, at: Iterate, penalty: &Penalty) -> Result<()> {
         let mut point = at.point.clone();
         self.model.prepare(point.coef.clone())?;
         if self.loss.is_quadratic() {
@@ -118,8 +129,31 @@ impl<'a> Subproblem<'a> {
         &self.current.residuals
     }
 
-    /// Minimises over the packed columns at each target in turn.
-    pub fn solve(&mut self, targets: &[Target]) -> Result<Vec<Iterate>> {
+    /// Minimises over the packed columns at each target in turn, from `start`. A `single` fit has
+    /// few levels to repay a Gram matrix, and tries to do without.
+    pub fn solve(
+        &mut self,
+        start: Iterate,
+        targets: &[Target],
+        single: bool,
+    ) -> Result<Vec<Iterate>> {
+        self.current = start;
+        let mut iterates = Vec::new();
+        while single
+            && let Some(target) = targets.get(iterates.len())
+            && self.glide(target)
+        {
+            iterates.push(self.current.clone());
+        }
+        if let rest @ [first, ..] = &targets[iterates.len()..] {
+            let at = std::mem::take(&mut self.current);
+            self.anchor(at, first.penalty)?;
+            iterates.extend(self.solve_with_model(rest)?);
+        }
+        Ok(iterates)
+    }
+
+    fn solve_with_model(&mut self, targets: &[Target]) -> Result<Vec<Iterate>> {
         if !self.loss.is_quadratic() {
             return targets.iter().map(|target| self.iterate(target)).collect();
         }
@@ -129,7 +163,7 @@ impl<'a> Subproblem<'a> {
                 self.model.expect(coef, gradient, target);
             }
             self.model.minimize(&self.linear, target)?;
-            points.push(self.solution(0.0));
+            points.push(Point::centred(self.model.active.coef.clone(), 0.0, &self.model.curvature));
             self.trail.record(target.level, 0.0, &self.model.active.coef, self.model.gradient());
         }
         let iterates = self.evaluate(points)?;
@@ -181,7 +215,7 @@ impl<'a> Subproblem<'a> {
         if self.extra_steps > price {
             self.refresh()?;
         }
-        let mut linear = linear_term(&self.model, &self.current);
+        let mut linear = self.linear_term();
         if foresee && let Some((intercept, coef, gradient)) = self.trail.foresee_curve(target.level)
         {
             let curvature = &self.model.curvature;
@@ -218,7 +252,7 @@ impl<'a> Subproblem<'a> {
                 self.refresh()?;
                 fresh = step + 1;
             }
-            let image = linear_term(&self.model, &self.current);
+            let image = self.linear_term();
             linear = if outdated { image } else { self.anderson.mix(linear, image) };
         }
         Ok(false)
@@ -235,6 +269,11 @@ impl<'a> Subproblem<'a> {
     fn descends(&self, next: &Iterate, target: &Target) -> bool {
         let objective = |at: &Iterate| 0.5 * at.deviance + target.cost(&at.point.coef);
         objective(next) <= objective(&self.current) * (1.0 + 1e-13)
+    }
+
+    /// The linear term of the model around the current point.
+    fn linear_term(&self) -> Vec<f64> {
+        linear_term(self.model.product().iter().copied(), &self.model.curvature, &self.current)
     }
 
     /// A Newton step, halved until the objective does not rise.
@@ -266,7 +305,7 @@ impl<'a> Subproblem<'a> {
     /// The minimum of the model with a fresh Hessian.
     fn newton_point(&mut self, target: &Target) -> Result<Point> {
         self.refresh()?;
-        let linear = linear_term(&self.model, &self.current);
+        let linear = self.linear_term();
         self.minimize(&linear, target, self.violation(&self.current, target))
     }
 
@@ -282,12 +321,7 @@ impl<'a> Subproblem<'a> {
         let coarse = if self.model.has_gram() { 1e-4 } else { 3e-2 };
         let tolerance = (0.4 * target.tolerance).max(coarse * violation);
         self.model.minimize(linear, &Target { tolerance, ..*target })?;
-        Ok(self.solution(intercept / self.model.curvature.total))
-    }
-
-    fn solution(&self, centred_intercept: f64) -> Point {
-        let coef = self.model.active.coef.clone();
-        Point { intercept: centred_intercept - dot(&self.model.curvature.centre, &coef), coef }
+        Ok(Point::centred(self.model.active.coef.clone(), *intercept, &self.model.curvature))
     }
 
     /// Evaluates several points of a quadratic loss in one matrix product.
@@ -327,11 +361,15 @@ impl<'a> Subproblem<'a> {
     }
 }
 
-/// The linear term of the model around `at`, where it stands, followed by that of the centred intercept.
-fn linear_term(model: &Model, at: &Iterate) -> Vec<f64> {
-    let mut linear = Vec::with_capacity(model.len() + 1);
-    linear.extend(model.product());
-    let curvature = &model.curvature;
+/// The linear term of a model around `at`, whose Hessian times those coefficients is `product`,
+/// followed by that of the centred intercept.
+fn linear_term(
+    product: impl Iterator<Item = f64>,
+    curvature: &Curvature,
+    at: &Iterate,
+) -> Vec<f64> {
+    let mut linear = Vec::with_capacity(at.gradient.len() + 1);
+    linear.extend(product);
     axpy(1.0, &at.gradient, &mut linear);
     axpy(-at.total, &curvature.centre, &mut linear);
     let centred = at.point.intercept + dot(&curvature.centre, &at.point.coef);
