@@ -198,7 +198,14 @@ impl Base {
     ) -> Result<Vec<Option<Solution>>> {
         let (form, len) = (problem.form(), penalty.len());
         if let Form::Rows(design, _) = form {
-            change = design.scores(&design.projection.rooted(change));
+            // A small λ magnifies any rounding error along what was partialled out.
+            let roots = design.projection.roots();
+            let unroot =
+                |(x, root): (&mut f64, &f64)| *x = if *root > 0.0 { *x / root } else { 0.0 };
+            change.columns_mut().for_each(|column| column.iter_mut().zip(&roots).for_each(unroot));
+            change = design.covariances(change)?;
+            let inside = product(self.free.basis.view().t(), change.view());
+            add_product(change.view_mut(), -1.0, self.free.products.view(), inside.view());
             let inverse: Vec<f64> = (0..len).map(|j| inverse_l2(penalty, j)).collect();
             change.update_columns(4, |_, b| b.iter_mut().zip(&inverse).for_each(|(b, x)| *b *= x));
         }
