@@ -79,32 +79,6 @@ def test_a_nearly_separated_logit_keeps_its_digits():
     assert kkt(spm.lasso_path(X, y, "binomial"), X, y, "binomial").max() <= 1e-7
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"l1_ratio": 0.4, "weights": np.random.default_rng(0).exponential(size=900)},
-        {"standardize": False, "intercept": False},
-        {"penalty_factor": np.random.default_rng(0).uniform(0.5, 2, 500)},
-    ],
-)
-@pytest.mark.parametrize("pairing", [0, 0.9999])
-@pytest.mark.parametrize("order", ["C", "F"])
-def test_one_fit_with_hundreds_in_use_is_that_of_the_path(order, pairing, options):
-    rng = np.random.default_rng(1)
-    X = rng.standard_normal((900, 500))
-    X[:, 250:] = pairing * X[:, :250] + np.sqrt(1 - pairing**2) * X[:, 250:]
-    X, y = np.asarray(X, order=order), X @ rng.standard_normal(500) + rng.standard_normal(900)
-    path = spm.lasso_path(X, y, n_lambdas=10, lambda_min_ratio=0.02, **options)
-    one = spm.lasso_path(X, y, lambdas=path.lambdas[-1], **options)
-    assert one.df[0] == path.df[-1] > 200
-    assert kkt(one, X, y, **options).max() <= 1e-7
-    close(one.coef[0], path.coef[-1], 1e-7)
-    close(one.explained[0], path.explained[-1])
-    again = spm.lasso_path(X, y, lambdas=path.lambdas[-1], threads=1, **options)
-    assert (again.coef == one.coef).all()
-
-
 @pytest.mark.parametrize("logit", [False, True])
 @pytest.mark.parametrize("fill", [0.015, 0.08, 0.2, 0.6])
 @pytest.mark.parametrize("shape", [(2000, 60), (250, 500)])

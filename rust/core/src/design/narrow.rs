@@ -170,7 +170,7 @@ fn transpose<'a, T: Number>(
 mod tests {
     use super::*;
     use crate::design::Projection;
-    use crate::linalg::{product, under_every_instruction_set};
+    use crate::linalg::{nonzero, picked, product, under_every_instruction_set};
     use crate::testing::{Storages, assert_close, normal_matrix, uneven_weights};
 
     #[test]
@@ -187,5 +187,18 @@ mod tests {
                 assert!(products.iter().all(|other| *other == products[0]));
             }
         }
+    }
+
+    #[test]
+    fn retained_columns_multiply_as_if_the_others_were_zero() {
+        let x = Storages::half_empty(9001, 70, 0);
+        let projection = Projection::new(&uneven_weights(9001), true, None);
+        let designs = x.designs();
+        let design = Standardized::new(&designs[0], projection).unwrap();
+        let v: Vec<f64> = (0..70).map(|j| (j % 3) as f64).collect();
+        let ((kept, values), mut narrow) = (nonzero(&v), Narrow::new(&design));
+        let expected = picked(&narrow.times(&v), &kept);
+        narrow.retain(&kept);
+        assert_close(&narrow.times(&values), &expected, 1e-5);
     }
 }

@@ -21,6 +21,13 @@ pub struct Solution {
 }
 
 impl Solution {
+    /// [`Self::coef`], from `values` at `columns`.
+    pub fn in_use(columns: impl Iterator<Item = usize>, values: &[f64]) -> Vec<(usize, f64)> {
+        let mut coef = Vec::with_capacity(values.len());
+        coef.extend(columns.zip(values.iter().copied()).filter(|&(_, b)| b != 0.0));
+        coef
+    }
+
     /// The columns in use, in increasing order.
     pub fn support(&self) -> Vec<usize> {
         let mut support: Vec<usize> = self.coef.iter().map(|&(j, _)| j).collect();

@@ -222,19 +222,13 @@ impl Base {
                 && target.worst(&gradient, &coef, 16.0 * target.floor(&coef)) <= target.tolerance;
             exact.then(|| Solution {
                 violation: target.worst(&gradient, &coef, 0.0),
-                coef: nonzero_pairs(coef),
+                coef: Solution::in_use(0.., &coef),
                 intercept: 0.0,
                 deviance: (self.null.deviance - explained).max(0.0),
             })
         };
         Ok(runtime::tabulate(lambdas.len(), 32.0 * (len * lambdas.len()) as f64, || (), certify))
     }
-}
-
-fn nonzero_pairs(coef: Vec<f64>) -> Vec<(usize, f64)> {
-    let mut pairs = Vec::with_capacity(coef.len());
-    pairs.extend(coef.into_iter().enumerate().filter(|&(_, b)| b != 0.0));
-    pairs
 }
 
 fn inverse_l2(penalty: &Penalty, j: usize) -> f64 {

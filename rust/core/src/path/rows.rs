@@ -24,7 +24,6 @@ const MAX_EXCHANGES: usize = 8;
 const BLUR: f64 = 0.04;
 /// The violation, as a share of λ, that is enough to tell which columns a working set lacks.
 const DRAFT: f64 = 0.05;
-
 /// Sparse data with this share of their entries filled are worth a dense copy for least squares.
 const WELL_FILLED: f64 = 0.1;
 
@@ -93,7 +92,7 @@ impl<'a> Rows<'a> {
         let slopes =
             Slopes { level: f64::INFINITY, gradient: design.scores(&residuals).into_vec().into() };
         let solution = Solution { intercept, deviance, ..Solution::default() };
-        // A least-squares path spends its time on the Gram matrix, which gains most from dense columns.
+        // A least-squares path is mostly its Gram matrix, which gains most from dense columns.
         let filled = match purpose {
             Purpose::Path if loss.is_quadratic() => WELL_FILLED,
             Purpose::Path | Purpose::Single => 0.25,
@@ -134,9 +133,8 @@ impl<'a> Rows<'a> {
     }
 
     fn globalize(&self, at: &Iterate, target: &Target) -> Solution {
-        let coef = self.members().iter().copied().zip(at.point.coef.iter().copied());
         Solution {
-            coef: coef.filter(|&(_, b)| b != 0.0).collect(),
+            coef: Solution::in_use(self.members().iter().copied(), &at.point.coef),
             intercept: at.point.intercept + self.mean_index(&at.point.coef),
             violation: target.worst(&at.gradient, &at.point.coef, 0.0),
             deviance: at.deviance,
@@ -376,7 +374,7 @@ impl Problem for Rows<'_> {
             return Ok(None);
         };
         let solution = Solution {
-            coef: at.point.coef.iter().copied().enumerate().filter(|&(_, b)| b != 0.0).collect(),
+            coef: Solution::in_use(0.., &at.point.coef),
             intercept: 0.0,
             violation: target.worst(&at.gradient, &at.point.coef, 0.0),
             deviance: at.deviance,

@@ -2,8 +2,8 @@
 //!
 //! It minimises `b'Hb / 2 - c'b` plus a penalty, where a [`Quadratic`] stands for `H`. Coordinate
 //! descent finds the support, and a Cholesky solve on it finishes exactly, or for a support too
-//! large to factor, conjugate gradients. Newton steps turn any other loss into such problems, and
-//! [`leap`] is a short cut for one kind of single fit.
+//! large to factor, conjugate gradients. Newton steps turn any other loss into such problems. A
+//! single fit on nearly uncorrelated columns skips all that, by [`leap`] or by diagonal steps.
 
 mod anderson;
 mod conjugate;

@@ -2,7 +2,8 @@
 //!
 //! Where hundreds of nearly uncorrelated columns are in use, a few dozen products with the rows
 //! cost far less than their Gram matrix. Single precision serves for the change that each step
-//! makes in the gradient. Exact gradients clear the error that builds up, and certify the result.
+//! makes in the gradient, and columns far from entering are dropped as the steps close in. Exact
+//! gradients of all columns clear the error that builds up, and certify the result.
 
 use std::iter::repeat;
 
@@ -15,7 +16,6 @@ use crate::penalty::Target;
 
 /// The gradient is computed afresh each time that the violation has fallen to this share.
 const TRUSTED: f64 = 1e-6;
-
 /// A column is left out once its room to spare is this many times the largest violation.
 const REACH: f64 = 1.5;
 /// The steps stop when so many have not cut the violation to a fifth.
@@ -120,7 +120,7 @@ fn expected_size(gradient: &[f64], target: &Target, rows: f64) -> f64 {
     count as f64 / (count as f64 / rows).hypot(1.0)
 }
 
-/// The coefficients that minimise the penalty plus half their squared distance from `aim`.
+/// The minimum of `b'Db / 2 - aim'b` plus the penalty, where `D` is `diagonal`.
 pub fn shrink(aim: &[f64], diagonal: impl Iterator<Item = f64>, target: &Target) -> Vec<f64> {
     let (mut coef, penalty) = (aim.to_vec(), target.penalty);
     let terms = penalty.l1.iter().zip(&penalty.l2).zip(&penalty.gauge);
