@@ -48,10 +48,10 @@ def dense(label: str, kind: str, shapes: Any, *peers: str, **options: Any) -> It
         yield Workload(f"{label}: {n:,} x {p:,}, rho {rho}", kind, inputs, tools, settings, forms)
 
 
-def scattered(label: str, kind: str, family: str = "gaussian") -> Iterator[Workload]:
-    logit, adapter = family == "binomial", () if kind == "path" else ("scikit-learn",)
-    peers = ("glmnet",) if kind == "validation" else PEERS[kind]
-    options = {"share": 0.1, "l1_ratio": 1.0, "family": family}
+def scattered(label: str, kind: str, *peers: str, **options: Any) -> Iterator[Workload]:
+    options = {"share": 0.1, "l1_ratio": 1.0, "family": "gaussian"} | options
+    logit, adapter = options["family"] == "binomial", () if kind == "path" else ("scikit-learn",)
+    peers = peers or PEERS[kind]
     for n, p, fill in ((18_000, 7000, 0.005), (6000, 350, 0.15)):
         inputs = partial(data.scattered, n, p, fill, 45, logit=logit)
         name = f"{label}: sparse {n:,} x {p:,}, {fill:.1%} filled"
@@ -88,17 +88,18 @@ WORKLOADS = [
     *dense("one fit, weights", "fit", [MEDIUM, TALL, WIDE], make=data.weighted),
     *dense("one elastic net", "fit", [MEDIUM, SQUARE, WIDE], l1_ratio=0.3),
     *dense("one ridge", "fit", [SMALL, SQUARE, TALL, WIDE], "sklearn", l1_ratio=0.0),
+    *scattered("one ridge", "fit", "sklearn", l1_ratio=0.0),
     *dense("one logit", "fit", SHAPES, family="binomial"),
-    *scattered("one logit", "fit", "binomial"),
+    *scattered("one logit", "fit", family="binomial"),
     *dense("predict", "predict", [SMALL, TALL, HUGE, WIDE]),
     *scattered("predict", "predict"),
     *dense("path", "path", SHAPES),
     *scattered("path", "path"),
     *dense("elastic net path", "path", [MEDIUM, SQUARE, WIDE], l1_ratio=0.3),
     *dense("logit path", "path", [SMALL, MEDIUM, SQUARE, TALL, WIDE], family="binomial"),
-    *scattered("logit path", "path", "binomial"),
+    *scattered("logit path", "path", family="binomial"),
     *dense("CV", "validation", [SMALL, MEDIUM, TALL, WIDE]),
-    *scattered("CV", "validation"),
+    *scattered("CV", "validation", "glmnet"),
     *dense("logit CV", "validation", [MEDIUM, WIDE], family="binomial"),
     *dense("ridge, leave-one-out", "ridge", [SMALL, MEDIUM, WIDE], "sklearn"),
     *dense("plug-in lasso", "plugin", [SMALL, MEDIUM, TALL], "hdmpy"),

@@ -4,6 +4,7 @@ use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use sparsemetrics_core::design::Scaling;
+use sparsemetrics_core::linalg::{picked, positions};
 use sparsemetrics_core::path::{Fitter, Normal, Path, Spectrum, Twins};
 
 use crate::convert::to_numpy;
@@ -22,8 +23,8 @@ pub struct Fits {
 
 impl Fits {
     pub fn new(path: Path, scaling: &Scaling, twins: Twins, null_deviance: f64) -> Self {
-        let constant = (0..scaling.inverse.len()).filter(|&j| scaling.inverse[j] == 0.0).collect();
-        let sd = path.support.iter().map(|&j| scaling.sd[j]).collect();
+        let constant = positions(scaling.inverse.len(), |j| scaling.inverse[j] == 0.0);
+        let sd = picked(&scaling.sd, &path.support);
         Self {
             path,
             null_deviance,

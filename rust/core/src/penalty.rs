@@ -55,8 +55,7 @@ impl Penalty {
 
     /// The columns that may enter and cost nothing.
     pub fn unpenalized(&self) -> Vec<usize> {
-        let free = |&j: &usize| self.gauge[j] > 0.0 && self.l1[j] == 0.0 && self.l2[j] == 0.0;
-        (0..self.len()).filter(free).collect()
+        positions(self.len(), |j| (self.gauge[j] > 0.0) & (self.l1[j] + self.l2[j] == 0.0))
     }
 }
 

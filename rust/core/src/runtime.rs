@@ -269,7 +269,9 @@ pub fn tabulate<S, R: Send>(
         };
         range.map(checked).collect::<Vec<R>>()
     });
-    parts.into_iter().flatten().collect()
+    let mut items = Vec::with_capacity(len);
+    parts.into_iter().for_each(|part| items.extend(part));
+    items
 }
 
 /// The random stream of one replicate, independent of every other and of who runs it.

@@ -200,8 +200,11 @@ impl<'a> Sparse<'a> {
     }
 }
 
+/// About how many operations a product takes, judged by a sample of the columns.
 fn cost<'a>(count: usize, column: impl Fn(usize) -> Column<'a>) -> f64 {
-    INDEXED_COST * (0..count).map(|j| 2 + column(j).values.len()).sum::<usize>() as f64
+    let step = 1 + count / 512;
+    let sampled: usize = (0..count).step_by(step).map(|j| 2 + column(j).values.len()).sum();
+    INDEXED_COST * (step * sampled) as f64
 }
 
 /// `X'V` for the `count` columns that `column` gives.
@@ -278,7 +281,7 @@ fn combine_one<'a>(
     column: impl Fn(usize) -> Column<'a> + Sync,
 ) -> Vec<f64> {
     let work = cost(b.len(), &column);
-    let tasks = (work / (INDEXED_COST * rows as f64)).max(1.0) as usize;
+    let tasks = (2.0 * work / (INDEXED_COST * rows as f64)).sqrt().max(1.0) as usize;
     let size = runtime::task_len(b.len(), work).max(b.len().div_ceil(1 << tasks.ilog2()));
     let parts = runtime::map(runtime::blocks(0..b.len(), size), |cols| {
         let mut part = vec![0.0; rows];

@@ -36,19 +36,24 @@ pub struct Scaling {
 }
 
 impl Scaling {
-    pub fn new(mean: Vec<f64>, variance: &[f64], intercept: bool) -> Result<Self> {
+    pub fn new(mut mean: Vec<f64>, variance: &[f64], intercept: bool) -> Result<Self> {
         if !variance.iter().all(|v| v.is_finite()) {
             return Err(Error::NonFinite);
         }
-        let mut scaling = Self { centre: mean, ..Self::default() };
-        for (centre, variance) in scaling.centre.iter_mut().zip(variance) {
-            let sd = variance.max(0.0).sqrt();
-            let sd = if sd > ROUNDING * centre.abs() { sd } else { 0.0 };
-            let norm = if intercept { sd } else { sd.hypot(std::mem::take(centre)) };
-            scaling.sd.push(sd);
-            scaling.inverse.push(if norm > 0.0 { norm.recip() } else { 0.0 });
+        let (mut sd, mut inverse) = (variance.to_vec(), vec![0.0; variance.len()]);
+        simd!(for ((sd, inverse), mean) in sd.iter_mut().zip(&mut inverse).zip(&mean) {
+            let root = sd.max(0.0).sqrt();
+            *sd = if root > ROUNDING * mean.abs() { root } else { 0.0 };
+            *inverse = *sd;
+        });
+        if !intercept {
+            inverse
+                .iter_mut()
+                .zip(&mut mean)
+                .for_each(|(x, mean)| *x = x.hypot(std::mem::take(mean)));
         }
-        Ok(scaling)
+        simd!(inverse.iter_mut().for_each(|x| *x = if *x > 0.0 { x.recip() } else { 0.0 }));
+        Ok(Self { centre: mean, inverse, sd })
     }
 
     /// Partials `y` in place, and returns its scaling as that of a single column.

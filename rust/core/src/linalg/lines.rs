@@ -46,18 +46,22 @@ pub fn along_lines<'a, T: Number>(
 
 /// `out[m] = line(m)'v`, with the sums of four lines side by side.
 fn short_dots<'a, T: Number>(line: impl Fn(usize) -> &'a [T], v: &[f64], out: &mut [f64]) {
-    let last = out.len() - 1;
-    for (out, first) in out.chunks_mut(4).zip((0..).step_by(4)) {
-        let (lines, mut sums) =
-            ([0, 1, 2, 3].map(|m| &line(last.min(first + m))[..v.len()]), [0.0; 4]);
-        for (j, v) in v.iter().enumerate() {
-            (0..4).for_each(|m| sums[m] += lines[m][j].double() * v);
-        }
-        match out.first_chunk_mut() {
-            Some(whole) => *whole = sums,
-            None => out.copy_from_slice(&sums[..out.len()]),
-        }
+    let (body, tail) = out.as_chunks_mut::<4>();
+    for (k, out) in (0..).step_by(4).zip(body.iter_mut()) {
+        *out = side_by_side([line(k), line(k + 1), line(k + 2), line(k + 3)], v);
     }
+    for (k, out) in (4 * body.len()..).zip(tail) {
+        [*out] = side_by_side([line(k)], v);
+    }
+}
+
+#[inline(always)]
+fn side_by_side<const N: usize>(lines: [&[impl Number]; N], v: &[f64]) -> [f64; N] {
+    let mut sums = [0.0; N];
+    for (j, v) in v.iter().enumerate() {
+        (0..N).for_each(|m| sums[m] += lines[m][j].double() * v);
+    }
+    sums
 }
 
 /// For each column of `v`, the sum of the `count` lines of length `len`, each times its entry.

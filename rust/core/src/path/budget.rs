@@ -63,7 +63,7 @@ fn blend(from: &Solution, to: &Solution, share: f64, len: usize) -> Solution {
     let between = |from: f64, to: f64| from + share * (to - from);
     let coef = from.dense(len).into_iter().zip(to.dense(len)).map(|(from, to)| between(from, to));
     Solution {
-        coef: Solution::in_use(0.., &coef.collect::<Vec<_>>()),
+        coef: Solution::in_use(&coef.collect::<Vec<_>>(), |j| j),
         intercept: between(from.intercept, to.intercept),
         violation: from.violation.max(to.violation),
         deviance: between(from.deviance, to.deviance),

@@ -18,7 +18,7 @@ pub use rows::{Purpose, Rows};
 pub use twins::Twins;
 
 use crate::design::{Design, FixedEffects, Moments, Picked, Projection, Standardized};
-use crate::linalg::{Matrix, dot};
+use crate::linalg::{Matrix, dot, picked, positions, simd};
 use crate::loss::Family;
 use crate::penalty::Penalty;
 use crate::{Error, Result, check_size};
@@ -108,16 +108,17 @@ impl ElasticNet<'_> {
         let (scaling, ridge) =
             (problem.scaling(), (1.0 - self.l1_ratio) * self.ridge_unit(problem));
         let mut penalty = Penalty::excluding(self.factors.len());
-        for (j, &factor) in self.factors.iter().enumerate() {
-            if scaling.inverse[j] == 0.0 || factor.is_infinite() {
-                continue;
-            }
-            let scale = scaling.inverse[j] * if self.standardize { scaling.sd[j] } else { 1.0 };
-            penalty.l1[j] = self.l1_ratio * factor * scale;
-            penalty.l2[j] = ridge * factor * scale * scale;
+        let columns = self.factors.iter().zip(&scaling.inverse).zip(&scaling.sd);
+        let terms = penalty.l1.iter_mut().zip(&mut penalty.l2).zip(&mut penalty.gauge);
+        simd!(for (((&factor, &inverse), &sd), ((l1, l2), gauge)) in columns.zip(terms) {
+            let scale = inverse * if self.standardize { sd } else { 1.0 };
             let strictest = if factor > 0.0 { factor.min(1.0) } else { 1.0 };
-            penalty.gauge[j] = if scale > 0.0 { (scale * strictest).recip() } else { 1.0 };
-        }
+            let unit = if scale > 0.0 { (scale * strictest).recip() } else { 1.0 };
+            let allowed = (inverse != 0.0) & factor.is_finite();
+            *l1 = if allowed { self.l1_ratio * factor * scale } else { 0.0 };
+            *l2 = if allowed { ridge * factor * scale * scale } else { 0.0 };
+            *gauge = if allowed { unit } else { 0.0 };
+        });
         penalty
     }
 }
@@ -148,14 +149,14 @@ impl Path {
         let full = solutions.iter().position(|solution| solution.coef.len() == varying);
         let telling = full.map_or(solutions, |m| &solutions[m..=m]);
         telling.iter().flat_map(|solution| &solution.coef).for_each(|&(j, _)| position[j] = 0);
-        let support: Vec<usize> = (0..position.len()).filter(|&j| position[j] == 0).collect();
+        let support = positions(position.len(), |j| position[j] == 0);
         support.iter().enumerate().for_each(|(k, &j)| position[j] = k);
         check_size("the path's coefficients", lambdas.len(), support.len(), "use fewer lambdas")?;
         let mut coef = Matrix::zeros(support.len(), lambdas.len());
         coef.update_columns(16, |m, coef| {
             solutions[m].coef.iter().for_each(|&(j, b)| coef[position[j]] = b * scaling.inverse[j]);
         });
-        let centre: Vec<f64> = support.iter().map(|&j| scaling.centre[j]).collect();
+        let centre = picked(&scaling.centre, &support);
         let mut path = Self { lambdas: lambdas.to_vec(), support, coef, ..Self::default() };
         for (m, (solution, &lambda)) in solutions.iter().zip(lambdas).enumerate() {
             let intercept =

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::design::{Scaling, Standardized};
-use crate::linalg::{Matrix, Square, product};
+use crate::linalg::{Matrix, Square, positions, product};
 use crate::penalty::{Penalty, Target};
 
 /// Solvers stop at this violation, as a share of λ. It leaves room under the promised 1e-7.
@@ -21,11 +21,10 @@ pub struct Solution {
 }
 
 impl Solution {
-    /// [`Self::coef`], from `values` at `columns`.
-    pub fn in_use(columns: impl Iterator<Item = usize>, values: &[f64]) -> Vec<(usize, f64)> {
-        let mut coef = Vec::with_capacity(values.len());
-        coef.extend(columns.zip(values.iter().copied()).filter(|&(_, b)| b != 0.0));
-        coef
+    /// [`Self::coef`], from `values` of which the `k`th belongs to `column(k)`.
+    pub fn in_use(values: &[f64], column: impl Fn(usize) -> usize) -> Vec<(usize, f64)> {
+        let used = positions(values.len(), |k| values[k] != 0.0);
+        used.into_iter().map(|k| (column(k), values[k])).collect()
     }
 
     /// The columns in use, in increasing order.

@@ -6,7 +6,7 @@
 use super::kernel::{kernel, scattered_cost};
 use super::problem::{Form, Problem, Solution, targets};
 use crate::design::Design;
-use crate::linalg::{Cholesky, Matrix, add_product, axpy, dot, product, symmetric_eigen};
+use crate::linalg::{Cholesky, Matrix, add_product, axpy, dot, product, simd, symmetric_eigen};
 use crate::penalty::Penalty;
 use crate::{Result, runtime};
 
@@ -92,7 +92,7 @@ impl System {
     pub fn new(problem: &dyn Problem, penalty: &Penalty, null: &Solution) -> Result<Self> {
         let (form, null_gradient) = (problem.form(), problem.gradient().to_vec());
         let free = Free::new(&form, penalty.len(), null.support())?;
-        let scales: Vec<f64> = (0..penalty.len()).map(|j| inverse_l2(penalty, j).sqrt()).collect();
+        let scales: Vec<f64> = inverse_l2(penalty).into_iter().map(f64::sqrt).collect();
         let (matrix, outcome) = match form {
             Form::Gram(gram, _) => {
                 let mut matrix = Matrix::from_view(gram.view());
@@ -206,7 +206,7 @@ impl Base {
             change = design.covariances(change)?;
             let inside = product(self.free.basis.view().t(), change.view());
             add_product(change.view_mut(), -1.0, self.free.products.view(), inside.view());
-            let inverse: Vec<f64> = (0..len).map(|j| inverse_l2(penalty, j)).collect();
+            let inverse = inverse_l2(penalty);
             change.update_columns(4, |_, b| b.iter_mut().zip(&inverse).for_each(|(b, x)| *b *= x));
         }
         self.free.complete(&mut change);
@@ -222,7 +222,7 @@ impl Base {
                 && target.worst(&gradient, &coef, 16.0 * target.floor(&coef)) <= target.tolerance;
             exact.then(|| Solution {
                 violation: target.worst(&gradient, &coef, 0.0),
-                coef: Solution::in_use(0.., &coef),
+                coef: Solution::in_use(&coef, |j| j),
                 intercept: 0.0,
                 deviance: (self.null.deviance - explained).max(0.0),
             })
@@ -231,6 +231,15 @@ impl Base {
     }
 }
 
-fn inverse_l2(penalty: &Penalty, j: usize) -> f64 {
-    if penalty.l2[j] > 0.0 && penalty.gauge[j] > 0.0 { penalty.l2[j].recip() } else { 0.0 }
+fn inverse_l2(penalty: &Penalty) -> Vec<f64> {
+    let invert =
+        |(l2, gauge): (&f64, &f64)| if (*l2 > 0.0) & (*gauge > 0.0) { l2.recip() } else { 0.0 };
+    let mut inverse = vec![0.0; penalty.len()];
+    simd!(
+        inverse
+            .iter_mut()
+            .zip(penalty.l2.iter().zip(&penalty.gauge))
+            .for_each(|(to, x)| *to = invert(x))
+    );
+    inverse
 }

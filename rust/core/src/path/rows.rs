@@ -134,7 +134,7 @@ impl<'a> Rows<'a> {
 
     fn globalize(&self, at: &Iterate, target: &Target) -> Solution {
         Solution {
-            coef: Solution::in_use(self.members().iter().copied(), &at.point.coef),
+            coef: Solution::in_use(&at.point.coef, |k| self.members()[k]),
             intercept: at.point.intercept + self.mean_index(&at.point.coef),
             violation: target.worst(&at.gradient, &at.point.coef, 0.0),
             deviance: at.deviance,
@@ -374,7 +374,7 @@ impl Problem for Rows<'_> {
             return Ok(None);
         };
         let solution = Solution {
-            coef: Solution::in_use(0.., &at.point.coef),
+            coef: Solution::in_use(&at.point.coef, |j| j),
             intercept: 0.0,
             violation: target.worst(&at.gradient, &at.point.coef, 0.0),
             deviance: at.deviance,

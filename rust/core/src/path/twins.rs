@@ -3,7 +3,7 @@
 
 use super::Problem;
 use crate::Result;
-use crate::linalg::max_abs;
+use crate::linalg::{max_abs, positions};
 use crate::penalty::Penalty;
 
 /// Columns whose products with arbitrary vectors agree to this share of the largest are the same.
@@ -17,7 +17,7 @@ impl Twins {
     /// Call this before the problem is first solved.
     pub fn find(problem: &dyn Problem) -> Result<Self> {
         let inverse = &problem.scaling().inverse;
-        let varying = (0..inverse.len()).filter(|&j| inverse[j] > 0.0).collect();
+        let varying = positions(inverse.len(), |j| inverse[j] > 0.0);
         // The gradient is at hand, and on continuous data it alone tells all columns apart.
         let mut sets = refine(vec![suspects(varying, problem.gradient())], problem.gradient());
         for number in 0..2 {
