@@ -70,7 +70,7 @@ pub fn across_lines<'a, T: Number>(
     line: impl Fn(usize) -> &'a [T] + Sync,
     v: ArrayView2<f64>,
 ) -> Matrix {
-    let (v, mut out) = (Matrix::from_view(v), Matrix::zeros(len, v.ncols()));
+    let v = Matrix::from_view(v);
     let (work, depth) = (work((count, len), &v), len.clamp(1, TILE / 8));
     let add = |lines: std::ops::Range<usize>, start: usize, pieces: &mut [&mut [f64]]| {
         for span in runtime::blocks(0..pieces.first().map_or(0, |piece| piece.len()), depth) {
@@ -85,6 +85,7 @@ pub fn across_lines<'a, T: Number>(
         }
     };
     if len > count {
+        let mut out = Matrix::zeros(len, v.cols());
         let size = runtime::task_len(len, work).next_multiple_of(8);
         runtime::map(out.slabs_mut(size), |(slab, mut pieces)| {
             add(0..count, slab.start, &mut pieces)
@@ -96,6 +97,5 @@ pub fn across_lines<'a, T: Number>(
         add(lines, 0, &mut part.columns_mut().collect::<Vec<_>>());
         part
     });
-    parts.iter().for_each(|part| axpy(1.0, part.as_slice(), out.as_mut_slice()));
-    out
+    Matrix::total(len, v.cols(), parts)
 }

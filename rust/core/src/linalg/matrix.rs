@@ -39,6 +39,12 @@ impl Matrix {
         out
     }
 
+    /// The sum of `parts` in their order, which all have this shape.
+    pub fn total(rows: usize, cols: usize, parts: Vec<Self>) -> Self {
+        let sum = parts.into_iter().map(Self::into_vec).reduce(added);
+        sum.map_or_else(|| Self::zeros(rows, cols), |data| Self::from_vec(rows, cols, data))
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }

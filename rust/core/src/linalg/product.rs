@@ -5,7 +5,7 @@ use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Accum, MatMut, MatRef, Par, Side};
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
 
-use super::{Matrix, axpy, simd};
+use super::{Matrix, simd};
 use crate::runtime::{self, task_len};
 use crate::{Error, Result};
 
@@ -86,7 +86,7 @@ pub fn weighted_product(a: ArrayView2<f64>, weights: &[f64], b: ArrayView2<f64>)
     };
     // Each slab of rows has sums of its own, which only many rows repay.
     let slab = if rows > 8 * shape.0 { slab } else { rows };
-    let mut parts = runtime::map(runtime::blocks(0..rows, slab), |slab| {
+    let parts = runtime::map(runtime::blocks(0..rows, slab), |slab| {
         let (mut part, mut buffer) = (Matrix::zeros(shape.0, shape.1), Vec::new());
         for block in runtime::blocks(slab, 512) {
             weigh(block.clone(), &mut buffer);
@@ -95,11 +95,8 @@ pub fn weighted_product(a: ArrayView2<f64>, weights: &[f64], b: ArrayView2<f64>)
             add_product(part.view_mut(), 1.0, left, weighted.expect("it fits"));
         }
         part
-    })
-    .into_iter();
-    let mut total = parts.next().expect("there are rows");
-    parts.for_each(|part| axpy(1.0, part.as_slice(), total.as_mut_slice()));
-    total
+    });
+    Matrix::total(shape.0, shape.1, parts)
 }
 
 /// `out = a b` in single precision on this thread, with `a` and `out` by columns and `b` by rows.
@@ -166,7 +163,7 @@ pub fn gram(
     let work = if by_slabs { rows as f64 * (cols * (cols + 16)) as f64 / 2.0 } else { 0.0 };
     let slab = task_len(rows, work).max(rows.div_ceil(64)).max(least.min(rows));
     let height = if by_slabs { (32_768 / cols.max(1)).clamp(256, 2048) } else { 512 };
-    let mut parts = runtime::map(runtime::blocks(0..rows, slab), |slab| {
+    let parts = runtime::map(runtime::blocks(0..rows, slab), |slab| {
         let mut part = Matrix::zeros(cols, cols);
         let mut buffer = vec![0.0; height.min(slab.len()) * cols];
         for block in runtime::blocks(slab, height) {
@@ -178,10 +175,8 @@ pub fn gram(
             add_gram(part.view_mut(), panel.view());
         }
         part
-    })
-    .into_iter();
-    let mut total = parts.next().unwrap_or_else(|| Matrix::zeros(cols, cols));
-    parts.for_each(|part| axpy(1.0, part.as_slice(), total.as_mut_slice()));
+    });
+    let mut total = Matrix::total(cols, cols, parts);
     mirror_lower(&mut total);
     total
 }

@@ -3,7 +3,7 @@
 use ndarray::s;
 
 use crate::design::{Design, Standardized};
-use crate::linalg::{Matrix, add_gram, add_product, axpy, product};
+use crate::linalg::{Matrix, add_gram, add_product, product};
 use crate::{Result, runtime};
 
 /// The lower triangle of `A A'`. `A` holds the rooted columns times `scales`, less their part in
@@ -17,7 +17,7 @@ pub fn kernel(
     let (stored, rows) = (design.stored(), design.rows());
     let x = match stored {
         Design::Sparse(x)
-            if 14.0 * scattered_cost(stored) < (rows * rows) as f64 * scales.len() as f64 =>
+            if scattered_cost(stored) < (rows * rows) as f64 * scales.len() as f64 =>
         {
             x
         }
@@ -40,11 +40,11 @@ pub fn kernel(
     Ok(kernel)
 }
 
-/// About how many operations the products take entry by entry.
+/// What the products cost entry by entry, counted in the operations of a dense matrix product.
 pub fn scattered_cost(x: &Design) -> f64 {
     let Design::Sparse(x) = x else { return f64::INFINITY };
     let pairs: f64 = (0..x.cols()).map(|j| (x.column(j).values.len() as f64).powi(2)).sum();
-    8.0 * pairs + 40.0 * (x.rows() as f64).powi(2)
+    112.0 * pairs + 560.0 * (x.rows() as f64).powi(2)
 }
 
 /// Makes a strip of columns at a time.
@@ -78,9 +78,5 @@ fn by_strips(
         }
         Ok(part)
     });
-    let mut total = Matrix::zeros(rows, rows);
-    for part in parts {
-        axpy(1.0, part?.as_slice(), total.as_mut_slice());
-    }
-    Ok(total)
+    Ok(Matrix::total(rows, rows, parts.into_iter().collect::<Result<_>>()?))
 }

@@ -22,8 +22,7 @@ pub const FEW_LEVELS: usize = 4;
 pub fn iterates(x: &Design, levels: usize) -> bool {
     let order = x.rows().min(x.cols()) as f64;
     let products = order * x.rows() as f64 * x.cols() as f64;
-    let products =
-        if x.rows() < x.cols() { products.min(14.0 * scattered_cost(x)) } else { products };
+    let products = if x.rows() < x.cols() { products.min(scattered_cost(x)) } else { products };
     let step = (x.entries() + x.rows() + 6 * x.cols()) as f64;
     matches!(x, Design::Sparse(_))
         && levels <= FEW_LEVELS
