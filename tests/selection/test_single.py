@@ -66,14 +66,15 @@ def test_tall_data_that_a_diagonal_suits_or_does_not(fill, logit, pairing, optio
 
 
 @pytest.mark.parametrize("keep", [0, 3])
-@pytest.mark.parametrize("fill", [0.01, 0.3])
-def test_a_wide_sparse_ridge_solves_its_normal_equations(fill, keep):
+@pytest.mark.parametrize("power", [0, 3])
+@pytest.mark.parametrize(("n", "fill"), [(90, 0.01), (90, 0.3), (400, 0.02)])
+def test_a_wide_sparse_ridge_solves_its_normal_equations(n, fill, power, keep):
     rng = np.random.default_rng(4)
-    X = 1.0 * (rng.random((90, 1200)) < fill)
-    X[:, :4] = rng.normal([0, 0, 0, 2000], size=(90, 4))
-    y, w = rng.standard_normal(90), rng.exponential(size=90) ** 2 * (np.arange(90) > 4)
+    X = 1.0 * (rng.random((n, 1200)) < fill)
+    X[:, :4] = rng.normal([0, 0, 0, 2000], size=(n, 4))
+    y, w = rng.standard_normal(n), rng.exponential(size=n) ** power * (np.arange(n) > 4)
     options = {"l1_ratio": 0, "weights": w, "penalty_factor": 1.0 * (np.arange(1200) >= keep)}
-    for lambdas in ([1e-3], np.geomspace(10, 1e-3, 6)):
+    for lambdas in ([1e-3], [10, 1e-3], np.geomspace(10, 1e-3, 6)):
         path = spm.lasso_path(sparse.csc_array(X), y, lambdas=lambdas, **options)
         assert kkt(path, X, y, **options).max() <= 1e-7
 

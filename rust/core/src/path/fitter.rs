@@ -1,7 +1,7 @@
 //! A problem with its elastic-net penalty, to be solved at any λ.
 
 use super::problem::Form;
-use super::ridge::{FEW_LEVELS, MAX_ORDER, Spectrum, System, iterates};
+use super::ridge::{FEW_LEVELS, MAX_ORDER, Spectrum, System, iterates, price};
 use super::{ElasticNet, Path, Problem, Solution, Twins};
 use crate::Result;
 use crate::linalg::{Matrix, largest};
@@ -66,6 +66,8 @@ pub struct Fitter<'a> {
     pub spectrum: Option<Spectrum>,
     /// The products of the rows, for a ridge on wide data at a few levels.
     dual: Option<System>,
+    /// The steps of conjugate gradients to try before making those, and the gradient at `null`.
+    trial: Option<(f64, Vec<f64>)>,
     /// Below this λ the support may be nearly as large as the rows allow, and hard to find afresh.
     /// It falls with the levels that have been solved.
     crowded_below: f64,
@@ -95,10 +97,11 @@ impl<'a> Fitter<'a> {
         let mut lambda_max = if lambda_max > 0.0 { lambda_max } else { 1.0 };
         let mut ratio = if rows < penalty.len() { 1e-2 } else { 1e-4 };
 
-        let (mut spectrum, mut dual) = (None, None);
+        let (mut spectrum, mut dual, mut trial) = (None, None, None);
         ratio *= if net.l1_ratio == 0.0 { 1e-3 } else { 1.0 };
         if net.l1_ratio == 0.0 && net.family == Family::Gaussian {
-            let (form, system) = (problem.form(), || System::new(&*problem, &penalty, &null));
+            let (form, gradient) = (problem.form(), || problem.gradient().to_vec());
+            let system = || System::new(form, &penalty, &null, gradient());
             let order = match form {
                 Form::Gram(gram, _) => gram.len(),
                 Form::Rows(design, _) => design.rows(),
@@ -108,8 +111,13 @@ impl<'a> Fitter<'a> {
                 _ if levels > FEW_LEVELS && (1..=MAX_ORDER).contains(&order) => {
                     spectrum = Some(Spectrum::new(system()?, form)?);
                 }
-                Form::Rows(design, _) if order <= 2000 && !iterates(design.stored(), levels) => {
-                    dual = Some(system()?);
+                Form::Rows(design, _) if order <= MAX_ORDER && order < design.cols() => {
+                    // Columns that still hold fixed effects cannot be iterated on.
+                    if iterates(design.stored(), levels) && !design.is_implicit() {
+                        trial = Some((price(design.stored()), gradient()));
+                    } else {
+                        dual = Some(system()?);
+                    }
                 }
                 _ => {}
             }
@@ -132,6 +140,7 @@ impl<'a> Fitter<'a> {
             ridge_unit,
             spectrum,
             dual,
+            trial,
             crowded_below,
         })
     }
@@ -149,11 +158,7 @@ impl<'a> Fitter<'a> {
     /// Solves at `lambdas`, which must not increase.
     pub fn solve(&mut self, lambdas: &[f64]) -> Result<Vec<Solution>> {
         let positive = &lambdas[..lambdas.partition_point(|&lambda| lambda > 0.0)];
-        let quick = match (&self.spectrum, &self.dual) {
-            (Some(spectrum), _) => Some(spectrum.solve(&*self.problem, &self.penalty, positive)?),
-            (_, Some(dual)) => Some(dual.solve(&*self.problem, &self.penalty, positive)?),
-            _ => None,
-        };
+        let quick = self.solve_ridge(positive)?;
         let mut solutions = match quick {
             None => self.follow(positive)?,
             Some(quick) => {
@@ -172,6 +177,23 @@ impl<'a> Fitter<'a> {
             solutions.resize(lambdas.len(), self.problem.follow(&free, &[0.0])?.remove(0));
         }
         Ok(solutions)
+    }
+
+    /// The solutions that a ridge's own routes can certify, if it has one.
+    fn solve_ridge(&mut self, lambdas: &[f64]) -> Result<Option<Vec<Option<Solution>>>> {
+        if let Some((steps, gradient)) = &self.trial {
+            if let Some(solutions) = self.problem.follow_within(&self.penalty, lambdas, *steps)? {
+                return Ok(Some(solutions.into_iter().map(Some).collect()));
+            }
+            let system =
+                System::new(self.problem.form(), &self.penalty, &self.null, gradient.clone());
+            (self.dual, self.trial) = (Some(system?), None);
+        }
+        match (&self.spectrum, &self.dual) {
+            (Some(spectrum), _) => spectrum.solve(&*self.problem, &self.penalty, lambdas).map(Some),
+            (_, Some(dual)) => dual.solve(&*self.problem, &self.penalty, lambdas).map(Some),
+            _ => Ok(None),
+        }
     }
 
     /// Follows positive `lambdas`, with stepping stones across any long drop into a crowded fit.

@@ -90,6 +90,16 @@ pub trait Problem: Send + Sync {
     /// Solves at each level in turn, starting from the last solution.
     fn follow(&mut self, penalty: &Penalty, levels: &[f64]) -> Result<Vec<Solution>>;
 
+    /// As [`Self::follow`], but gives up on a level after this many `steps` of conjugate gradients.
+    fn follow_within(
+        &mut self,
+        penalty: &Penalty,
+        levels: &[f64],
+        _steps: f64,
+    ) -> Result<Option<Vec<Solution>>> {
+        self.follow(penalty, levels).map(Some)
+    }
+
     /// Solves at one level by a route that suits only some problems, and not if it does not suit.
     fn leap(&mut self, _penalty: &Penalty, _level: f64) -> Result<Option<Solution>> {
         Ok(None)

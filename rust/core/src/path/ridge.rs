@@ -18,16 +18,21 @@ const NOISE: f64 = 1e-12;
 /// More levels than this repay a decomposition.
 pub const FEW_LEVELS: usize = 4;
 
-/// Whether conjugate gradients are likely to cost less than the products of the shorter side.
-pub fn iterates(x: &Design, levels: usize) -> bool {
+/// How many steps of conjugate gradients cost as much as the products of the shorter side.
+pub fn price(x: &Design) -> f64 {
     let order = x.rows().min(x.cols()) as f64;
     let products = order * x.rows() as f64 * x.cols() as f64;
     let products = if x.rows() < x.cols() { products.min(scattered_cost(x)) } else { products };
-    let step = (x.entries() + x.rows() + 6 * x.cols()) as f64;
-    matches!(x, Design::Sparse(_))
-        && levels <= FEW_LEVELS
-        && order > 128.0
-        && products + order.powi(3) > 2e3 * levels as f64 * step
+    (products + order.powi(3)) / (14 * (x.entries() + x.rows() + 6 * x.cols())) as f64
+}
+
+/// Whether those steps are likely to be the cheaper.
+pub fn iterates(x: &Design, levels: usize) -> bool {
+    let suits = match x {
+        Design::Sparse(_) => x.rows().min(x.cols()) > 128,
+        Design::Dense(_) => x.cols() > 4 * x.rows(),
+    };
+    suits && levels <= FEW_LEVELS && price(x) > 143.0 * levels as f64
 }
 
 pub struct Spectrum {
@@ -87,9 +92,13 @@ impl Free {
 }
 
 impl System {
-    /// `problem` must stand at its fit `null` on the unpenalised columns.
-    pub fn new(problem: &dyn Problem, penalty: &Penalty, null: &Solution) -> Result<Self> {
-        let (form, null_gradient) = (problem.form(), problem.gradient().to_vec());
+    /// `null` is the fit on the unpenalised columns.
+    pub fn new(
+        form: Form,
+        penalty: &Penalty,
+        null: &Solution,
+        null_gradient: Vec<f64>,
+    ) -> Result<Self> {
         let free = Free::new(&form, penalty.len(), null.support())?;
         let scales: Vec<f64> = inverse_l2(penalty).into_iter().map(f64::sqrt).collect();
         let (matrix, outcome) = match form {

@@ -364,6 +364,21 @@ impl Problem for Rows<'_> {
         Ok(done)
     }
 
+    fn follow_within(
+        &mut self,
+        penalty: &Penalty,
+        levels: &[f64],
+        steps: f64,
+    ) -> Result<Option<Vec<Solution>>> {
+        self.subproblem.ration(Some(steps));
+        let outcome = self.follow(penalty, levels);
+        self.subproblem.ration(None);
+        match outcome {
+            Err(Error::NotConverged(_)) => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
     fn leap(&mut self, penalty: &Penalty, level: f64) -> Result<Option<Solution>> {
         let (loss, target) = (&self.subproblem.loss, targets(penalty, self.magnitude())(level));
         let suits = loss.is_quadratic() && self.design().is_filled_to(WELL_FILLED);

@@ -19,6 +19,8 @@ pub struct Model<'a> {
     pub pack: Pack<'a>,
     pub curvature: Curvature,
     pub active: ActiveSet,
+    /// The products after which iterating fails, if the caller has a fallback of its own.
+    pub ration: Option<f64>,
     /// Covers the leading columns of the pack, and catches up before it is used.
     gram: Option<Gram>,
     /// Without a Gram matrix, `H` times the current coefficients.
@@ -40,6 +42,7 @@ impl<'a> Model<'a> {
             pack,
             curvature: Curvature::default(),
             active: ActiveSet::default(),
+            ration: None,
             gram: None,
             product: Vec::new(),
             needs_gram,
@@ -186,14 +189,18 @@ impl<'a> Model<'a> {
             return self.active.solve(gram, linear, target);
         }
         let mut coef = std::mem::take(&mut self.active.coef);
-        let can_factor = coef.len() <= LARGEST_FALLBACK;
+        let can_factor = coef.len() <= LARGEST_FALLBACK && self.ration.is_none();
         // Iterating goes on until it has cost as much more than a factor as a factor costs to make.
         let Prices { mut setup, mut solve } = Prices::of(&self.pack);
         if self.refreshed {
             // A loss whose curvature moves needs a few factors at once, and more as it goes.
             (setup, solve) = (3.0 * setup, solve + setup / 14.0);
         }
-        let budget = if can_factor { setup + solve - self.regret } else { MAX_PRODUCTS };
+        let budget = if can_factor {
+            setup + solve - self.regret
+        } else {
+            self.ration.unwrap_or(MAX_PRODUCTS)
+        };
         let hessian = Operator { pack: &self.pack, curvature: &self.curvature };
         let product = &mut self.product;
         if let Some(spent) = descend(&hessian, linear, target, &mut coef, product, budget as usize)

@@ -94,6 +94,11 @@ impl<'a> Subproblem<'a> {
         self.model.has_gram()
     }
 
+    /// Makes iterating fail after this many products, instead of turning to a Gram matrix.
+    pub fn ration(&mut self, products: Option<f64>) {
+        self.model.ration = products;
+    }
+
     /// Drops the packed columns marked in `leaving` and adds `cols`.
     pub fn exchange(&mut self, leaving: &[bool], cols: &[usize]) -> Result<()> {
         if leaving.contains(&true) || !cols.is_empty() {
