@@ -84,10 +84,12 @@ class Fits(NamedTuple):
     columns: Columns
     #: If at hand: the support's mean centred products with itself and with y, and all the means.
     normal: tuple[Floats, Floats, Floats] | None
+    #: Whether the last penalty still holds back a column in small units that plainly belongs.
+    holds_back: bool
 
     @staticmethod
     def of(fields: tuple[Any, ...]) -> Fits:
-        return Fits._make((*fields[:8], Columns(*fields[8]), fields[9]))
+        return Fits._make((*fields[:8], Columns(*fields[8]), *fields[9:]))
 
     def nonzero(self, index: int) -> tuple[Indices, Floats]:
         used = self.values[index] != 0

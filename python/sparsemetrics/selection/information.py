@@ -118,7 +118,12 @@ def _trace_of_rows(rows: Floats, ridge: Floats) -> float:
     free = np.linalg.qr(rows[:, ridge == 0])[0]
     scaled = rows[:, ridge > 0] / np.sqrt(ridge[ridge > 0])
     scaled -= free @ (free.T @ scaled)
-    return int(free.shape[1]) + _trace(scaled @ scaled.T, np.ones(len(rows)))
+    products = scaled @ scaled.T
+    if products.trace() < 1e9:
+        return int(free.shape[1]) + _trace(products, np.ones(len(rows)))
+    # Beside columns so large, the products have lost the small ones.
+    values = np.linalg.svd(scaled, compute_uv=False) ** 2
+    return int(free.shape[1]) + float(np.sum(values / (1 + values)))
 
 
 def _trace(gram: Floats, ridge: Floats) -> float:

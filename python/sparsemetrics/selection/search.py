@@ -16,13 +16,17 @@ T = TypeVar("T")
 _FLAT = 1e-7
 #: A grid is extended until it spans this many powers of ten, and at the least by half as many.
 _DECADES = 8
+#: The first of those limits, once a grid has fallen short of columns in small units.
+_MOST_DECADES = 40
 
 
 def search(grid: Grid, evaluate: Callable[[Grid], tuple[Fits, Floats, T]]) -> tuple[Fits, int, T]:
     """The fits, the position of the least loss, and the rest of what `evaluate` gave.
 
-    A default grid is extended while its best point is its last. Ties go to the larger penalty.
+    A default grid is extended while its best point is its last, or while it has not reached a column
+    that plainly belongs. Ties go to the larger penalty.
     """
+    most = _DECADES
     while True:
         fits, loss, rest = evaluate(grid)
         usable = loss[np.isfinite(loss)]
@@ -32,12 +36,16 @@ def search(grid: Grid, evaluate: Callable[[Grid], tuple[Fits, Floats, T]]) -> tu
                 "may select columns that separate the classes, which leaves it no refit."
             )
         best = int(np.argmin(np.where(np.isfinite(loss), loss, np.inf)))
-        at_edge = grid.given is None and best == grid.count + grid.extra - 1 and len(usable) > 1
-        if not at_edge or usable[-2] - usable[-1] <= _FLAT * np.ptp(usable):
+        last = grid.count + grid.extra - 1
+        if grid.given is not None or len(loss) <= last or len(usable) < 2:
             return fits, best, rest
         decades = np.log10(fits.lambdas[0] / fits.lambdas[-1])
         added = np.log10(fits.lambdas[grid.count - 1] / fits.lambdas[-1])
-        room = max(_DECADES - decades, _DECADES / 2 - added)
+        room = 0
+        if fits.holds_back:
+            most, room = _MOST_DECADES, _MOST_DECADES - decades
+        if best == last and usable[-2] - usable[-1] > _FLAT * np.ptp(usable):
+            room = max(most - decades, _DECADES / 2 - added)
         if room < 0.1:
             return fits, best, rest
-        grid = grid._replace(extra=grid.extra + max(round(best * min(2, room) / decades), 1))
+        grid = grid._replace(extra=grid.extra + max(round(last * min(2, room) / decades), 1))

@@ -19,6 +19,7 @@ pub struct Fits {
     trace: Vec<f64>,
     sd: Vec<f64>,
     normal: Option<Normal>,
+    holds_back: bool,
 }
 
 impl Fits {
@@ -34,6 +35,7 @@ impl Fits {
             trace: Vec::new(),
             sd,
             normal: None,
+            holds_back: false,
         }
     }
 
@@ -48,7 +50,8 @@ impl Fits {
             path.lambdas.iter().map(|&l| spectrum.degrees_of_freedom(l)).collect()
         };
         let trace = fitter.spectrum.as_ref().map(trace).unwrap_or_default();
-        Self { ridge, trace, ..Self::new(path, scaling, twins, fitter.null.deviance) }
+        let holds_back = fitter.holds_back(&path);
+        Self { ridge, trace, holds_back, ..Self::new(path, scaling, twins, fitter.null.deviance) }
     }
 
     /// Like [`Self::of`], with the normal equations of the support if the fitter has them.
@@ -86,6 +89,7 @@ impl<'py> IntoPyObject<'py> for Fits {
             trace,
             columns,
             normal,
+            self.holds_back,
         )
             .into_pyobject(py)
     }

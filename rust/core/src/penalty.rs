@@ -53,6 +53,15 @@ impl Penalty {
         if largest > 0.0 { largest } else { 1.0 }
     }
 
+    /// The heaviest penalty on a column that may enter, over the lightest.
+    pub fn range(&self) -> f64 {
+        let terms = self.l1.iter().zip(&self.l2).zip(&self.gauge);
+        let weights = terms.map(|((l1, l2), gauge)| if *gauge > 0.0 { l1 + l2 } else { 0.0 });
+        let widen = |(low, high): (f64, f64), weight: f64| (low.min(weight), high.max(weight));
+        let (low, high) = weights.filter(|&weight| weight > 0.0).fold((f64::INFINITY, 0.0), widen);
+        (high / low).max(1.0)
+    }
+
     /// The columns that may enter and cost nothing.
     pub fn unpenalized(&self) -> Vec<usize> {
         positions(self.len(), |j| (self.gauge[j] > 0.0) & (self.l1[j] + self.l2[j] == 0.0))

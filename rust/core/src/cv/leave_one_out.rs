@@ -1,7 +1,7 @@
 //! Leave-one-out errors of Gaussian ridge in closed form: each residual over one less its leverage.
 
 use crate::design::Standardized;
-use crate::linalg::{Matrix, add_product};
+use crate::linalg::{Matrix, add_product, sum};
 use crate::path::{Fitter, Form, Sample, Spectrum};
 use crate::{Error, Result, check_size, design::Scaling, runtime};
 
@@ -16,7 +16,9 @@ pub fn leave_one_out(
 ) -> Result<(Vec<f64>, Vec<f64>)> {
     let Some(spectrum) = &fitter.spectrum else {
         return Err(Error::Invalid(
-            "the data have too many rows and columns for leave-one-out; use k folds".into(),
+            "leave-one-out needs at most 5,000 rows or columns, whose penalties are on scales \
+             within a factor of 1e10; use k folds, or standardize"
+                .into(),
         ));
     };
     let design = Standardized::new(sample.x, sample.projection(intercept))?;
@@ -29,7 +31,10 @@ pub fn leave_one_out(
         (0..rows).map(|i| 1.0 - base[i] - free.view().row(i).mapv(|q| q * q).sum()).collect();
 
     let primal = matches!(fitter.problem.form(), Form::Gram(..));
-    let (coef, fitted, shares) = directions(spectrum, lambdas, primal);
+    // Where the columns span the rows, what λ leaves is summed directly, and nothing cancels.
+    let spanning = !primal && spectrum.values.len() as f64 > sum(&slack) - 0.5;
+    let start_from = |value: f64| if spanning { 0.0 } else { value };
+    let (coef, fitted, shares) = directions(spectrum, lambdas, primal, spanning);
     // Fixed effects tie the rows of sparse columns together, so those cannot be taken in blocks.
     let whole = !primal || design.is_implicit();
     check_size(
@@ -48,11 +53,12 @@ pub fn leave_one_out(
         };
         let start = block.start;
         let mut residuals = Matrix::from_fn(block.len(), lambdas.len(), |i, _| {
-            weights[start + i].sqrt() * (y[start + i] - null.col(0)[start + i])
+            start_from(weights[start + i].sqrt() * (y[start + i] - null.col(0)[start + i]))
         });
         add_product(residuals.view_mut(), -1.0, left.view(), fitted.view());
         left.as_mut_slice().iter_mut().for_each(|u| *u *= *u);
-        let mut room = Matrix::from_fn(block.len(), lambdas.len(), |i, _| slack[start + i]);
+        let mut room =
+            Matrix::from_fn(block.len(), lambdas.len(), |i, _| start_from(slack[start + i]));
         add_product(room.view_mut(), -1.0, left.view(), shares.view());
         let sums = |m: usize| {
             let mut sums = [0.0; 3];
@@ -80,19 +86,26 @@ pub fn leave_one_out(
 }
 
 /// The eigenvectors, and at each λ the multiples of their images `u` among the rows that make the
-/// fit, and of `u²` that make the leverage.
-fn directions(spectrum: &Spectrum, lambdas: &[f64], primal: bool) -> (Matrix, Matrix, Matrix) {
-    let (mut vectors, mut fitted) = (spectrum.vectors.clone(), spectrum.multiples(lambdas));
+/// fit, and of `u²` that make the leverage. If `spanning`, both are less those at a λ of zero.
+fn directions(
+    spectrum: &Spectrum,
+    lambdas: &[f64],
+    primal: bool,
+    spanning: bool,
+) -> (Matrix, Matrix, Matrix) {
+    let (mut vectors, multiples) = (spectrum.vectors.clone(), spectrum.multiples(lambdas));
     // The image of a vector of coefficients has the squared norm d, and a vector of rows has one.
-    let gain = |k: usize| if primal { 1.0 } else { spectrum.values[k] };
+    let gain = |k: usize, m: usize| match (primal, spanning) {
+        (true, _) => 1.0,
+        (false, false) => spectrum.values[k],
+        (false, true) => -lambdas[m],
+    };
     if primal {
         spectrum.base.free.complete(&mut vectors);
     }
-    fitted
-        .columns_mut()
-        .for_each(|column| column.iter_mut().enumerate().for_each(|(k, x)| *x *= gain(k)));
-    let shares = Matrix::from_fn(fitted.rows(), lambdas.len(), |k, m| {
-        gain(k) / (spectrum.values[k] + lambdas[m])
-    });
+    let (rank, levels) = (multiples.rows(), lambdas.len());
+    let fitted = Matrix::from_fn(rank, levels, |k, m| gain(k, m) * multiples[(k, m)]);
+    let shares =
+        Matrix::from_fn(rank, levels, |k, m| gain(k, m) / (spectrum.values[k] + lambdas[m]));
     (vectors, fitted, shares)
 }

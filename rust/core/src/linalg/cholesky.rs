@@ -231,7 +231,7 @@ impl Cholesky {
     }
 
     /// Overwrites the tall matrix `a` with `a L'⁻¹`, a few rows at a time while they are in cache.
-    pub(super) fn divide(&self, a: &mut Matrix) {
+    pub fn divide(&self, a: &mut Matrix) {
         const STRIP: usize = 16;
         let (len, lower) = (self.len(), self.lower.view());
         let size = runtime::task_len(a.rows(), (a.rows() * len * (len + 16)) as f64 / 2.0);

@@ -24,8 +24,8 @@ pub use matrix::{Matrix, Square, slabs, update_columns};
 #[cfg(target_os = "linux")]
 pub use pages::{HugePages, reuse_freed_memory};
 pub use product::{
-    add_gram, add_product, gram, gram_of, narrow_product, product, symmetric_eigen,
-    weighted_product,
+    add_gram, add_product, eigen_from_root, gram, gram_of, narrow_product, product,
+    symmetric_eigen, weighted_product,
 };
 pub use qr::{Qr, orthonormalize, triangle};
 pub use special::{exp_negative, ln_one_plus};

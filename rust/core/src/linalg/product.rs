@@ -237,6 +237,18 @@ pub fn symmetric_eigen(matrix: Matrix) -> Result<(Vec<f64>, Matrix)> {
     if order < 400 { decompose() } else { runtime::abandonable(decompose) }
 }
 
+/// As [`symmetric_eigen`] for `a a'`, which is never formed. The small eigenvalues then keep their
+/// digits over twice as many orders of magnitude. `a` must not be wider than it is tall.
+pub fn eigen_from_root(a: Matrix) -> Result<(Vec<f64>, Matrix)> {
+    let (rows, rank) = (a.rows(), a.cols());
+    runtime::abandonable(move || {
+        let svd = as_faer(a.view()).thin_svd();
+        let svd = svd.map_err(|_| Error::NotConverged("the singular value decomposition"))?;
+        let values = (0..rank).rev().map(|k| svd.S()[k].powi(2)).collect();
+        Ok((values, Matrix::from_fn(rows, rank, |i, k| svd.U()[(i, rank - 1 - k)])))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

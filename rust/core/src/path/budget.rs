@@ -3,21 +3,22 @@
 use super::{Fitter, Solution};
 use crate::{Error, Result};
 
-/// Below this share of the first λ, a budget that has not been spent never will be.
+/// Below this share of the first λ, under equal penalties, a budget not yet spent never will be.
 const SMALLEST_SHARE: f64 = 1e-10;
 
 impl Fitter<'_> {
     /// The λ and the fit that spend `budget`, or else the least penalised fit. The norm is the one
     /// that is penalised: L1 for a lasso and L2 for a ridge.
     pub fn spend(&mut self, budget: f64) -> Result<(f64, Solution)> {
-        let first = self.lambda_max;
+        let (first, last) =
+            (self.lambda_max, SMALLEST_SHARE * self.lambda_max / self.penalty.range());
         let mut high = self.slack(first, budget)?;
         while high.1 < 0.0 {
             high = self.slack(10.0 * high.0, budget)?;
         }
         let mut low = high.clone();
         while low.1 > 0.0 {
-            if low.0 < SMALLEST_SHARE * first {
+            if low.0 < last {
                 let free = self.slack(0.0, budget);
                 let feasible = free.ok().filter(|free| free.1 >= 0.0).unwrap_or(low);
                 return Ok((feasible.0, feasible.2));

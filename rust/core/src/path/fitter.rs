@@ -1,7 +1,7 @@
 //! A problem with its elastic-net penalty, to be solved at any λ.
 
 use super::problem::Form;
-use super::ridge::{FEW_LEVELS, MAX_ORDER, Spectrum, System, iterates, price};
+use super::ridge::{FEW_LEVELS, MAX_ORDER, MAX_SPREAD, Spectrum, System, iterates, price, spread};
 use super::{ElasticNet, Path, Problem, Solution, Twins};
 use crate::Result;
 use crate::linalg::{Matrix, largest};
@@ -71,6 +71,8 @@ pub struct Fitter<'a> {
     /// Below this λ the support may be nearly as large as the rows allow, and hard to find afresh.
     /// It falls with the levels that have been solved.
     crowded_below: f64,
+    /// The size of the sample, if the penalty falls on columns in their own units.
+    raw_rows: Option<f64>,
 }
 
 impl<'a> Fitter<'a> {
@@ -101,7 +103,6 @@ impl<'a> Fitter<'a> {
         ratio *= if net.l1_ratio == 0.0 { 1e-3 } else { 1.0 };
         if net.l1_ratio == 0.0 && net.family == Family::Gaussian {
             let (form, gradient) = (problem.form(), || problem.gradient().to_vec());
-            let system = || System::new(form, &penalty, &null, gradient());
             let order = match form {
                 Form::Gram(gram, _) => gram.len(),
                 Form::Rows(design, _) => design.rows(),
@@ -109,14 +110,16 @@ impl<'a> Fitter<'a> {
             // A few levels are cheaper by Cholesky factors, which the solver has for a Gram matrix.
             match form {
                 _ if levels > FEW_LEVELS && (1..=MAX_ORDER).contains(&order) => {
-                    spectrum = Some(Spectrum::new(system()?, form)?);
+                    if spread(&penalty) <= MAX_SPREAD {
+                        spectrum = Some(Spectrum::new(form, &penalty, &null, gradient())?);
+                    }
                 }
                 Form::Rows(design, _) if order <= MAX_ORDER && order < design.cols() => {
                     // Columns that still hold fixed effects cannot be iterated on.
                     if iterates(design.stored(), levels) && !design.is_implicit() {
                         trial = Some((price(design.stored()), gradient()));
                     } else {
-                        dual = Some(system()?);
+                        dual = Some(System::new(form, &penalty, &null, gradient())?);
                     }
                 }
                 _ => {}
@@ -142,6 +145,7 @@ impl<'a> Fitter<'a> {
             dual,
             trial,
             crowded_below,
+            raw_rows: (!net.standardize).then_some(rows as f64),
         })
     }
 
@@ -236,6 +240,26 @@ impl<'a> Fitter<'a> {
             }
         }
         Ok(solutions)
+    }
+
+    /// Whether the last fit of `path`, just solved, has room for a column that plainly belongs, and
+    /// that the penalty holds back. In raw units, small columns enter long after large ones.
+    pub fn holds_back(&self, path: &Path) -> bool {
+        let (Some(rows), Some(deviance), None) =
+            (self.raw_rows, path.deviance.last(), &self.spectrum)
+        else {
+            return false;
+        };
+        let Penalty { l1, gauge, .. } = &self.penalty;
+        let last = path.coef.col(path.deviance.len() - 1).iter().zip(&path.support);
+        let used = last.filter(|&(b, &j)| *b != 0.0 && l1[j] > 0.0).count();
+        let allowed = self.problem.gradient().iter().zip(gauge).filter(|(_, gauge)| **gauge > 0.0);
+        let (pull, variance) =
+            (largest(allowed.map(|(g, _)| g * g)), self.problem.magnitude().powi(2));
+        // The square of a t statistic that noise seldom gives any of the columns.
+        let critical = 2.0 * (gauge.len() as f64).ln() + 6.0;
+        2.0 * (used as f64) < rows
+            && rows * pull > critical * deviance.clamp(1e-12 * variance, variance)
     }
 
     /// Puts the solutions for the first of `lambdas` into the units of the data.

@@ -3,10 +3,13 @@
 //! With the unpenalised columns partialled out and the others scaled to equal penalties, the
 //! solution shrinks the coordinate along each eigenvector by `d / (d + λ)`.
 
-use super::kernel::{kernel, scattered_cost};
+use super::kernel::{Kernel, scattered_cost};
 use super::problem::{Form, Problem, Solution, targets};
 use crate::design::Design;
-use crate::linalg::{Cholesky, Matrix, add_product, axpy, dot, product, simd, symmetric_eigen};
+use crate::linalg::{
+    Cholesky, Matrix, add_product, axpy, dot, eigen_from_root, max_abs, product, simd,
+    symmetric_eigen,
+};
 use crate::penalty::Penalty;
 use crate::{Result, runtime};
 
@@ -14,6 +17,12 @@ use crate::{Result, runtime};
 pub const MAX_ORDER: usize = 5000;
 /// Eigenvalues below this share of the largest are rounding error.
 const NOISE: f64 = 1e-12;
+/// The same for those that come from a square root.
+const ROOT_NOISE: f64 = 1e-26;
+/// Past this [`spread`], products of the columns would lose the small ones, and a root is decomposed.
+const GRADED: f64 = 1e3;
+/// Past this one a root would lose them too.
+pub const MAX_SPREAD: f64 = 1e10;
 
 /// More levels than this repay a decomposition.
 pub const FEW_LEVELS: usize = 4;
@@ -35,6 +44,11 @@ pub fn iterates(x: &Design, levels: usize) -> bool {
     suits && levels <= FEW_LEVELS && price(x) > 143.0 * levels as f64
 }
 
+/// The largest scale of a penalised column over the smallest, once their penalties are equal.
+pub fn spread(penalty: &Penalty) -> f64 {
+    penalty.range().sqrt()
+}
+
 pub struct Spectrum {
     /// The positive eigenvalues, in increasing order.
     pub values: Vec<f64>,
@@ -43,6 +57,7 @@ pub struct Spectrum {
     pub vectors: Matrix,
     /// The coordinates of the outcome, as products with `vectors`.
     coordinates: Vec<f64>,
+    spread: f64,
     pub base: Base,
 }
 
@@ -56,7 +71,7 @@ pub struct Base {
 /// The system that [`Spectrum`] decomposes. For a few λ it is cheaper to factor it at each.
 pub struct System {
     base: Base,
-    /// Only the lower triangle means anything.
+    /// Its lower triangle, or if one was asked for, a square root.
     matrix: Matrix,
     outcome: Vec<f64>,
     /// What makes the columns' penalties equal.
@@ -99,6 +114,16 @@ impl System {
         null: &Solution,
         null_gradient: Vec<f64>,
     ) -> Result<Self> {
+        Self::build(form, penalty, null, null_gradient, false)
+    }
+
+    fn build(
+        form: Form,
+        penalty: &Penalty,
+        null: &Solution,
+        null_gradient: Vec<f64>,
+        root: bool,
+    ) -> Result<Self> {
         let free = Free::new(&form, penalty.len(), null.support())?;
         let scales: Vec<f64> = inverse_l2(penalty).into_iter().map(f64::sqrt).collect();
         let (matrix, outcome) = match form {
@@ -110,7 +135,11 @@ impl System {
                     free.products.view(),
                     free.products.view().t(),
                 );
-                for (column, own) in matrix.columns_mut().zip(&scales) {
+                if root {
+                    matrix = root_of(&matrix);
+                }
+                for (k, column) in matrix.columns_mut().enumerate() {
+                    let own = if root { 1.0 } else { scales[k] };
                     column.iter_mut().zip(&scales).for_each(|(x, other)| *x *= own * other);
                 }
                 (matrix, null_gradient.iter().zip(&scales).map(|(g, scale)| g * scale).collect())
@@ -120,10 +149,9 @@ impl System {
                     design.combine(&Matrix::from_vec(scales.len(), 1, null.dense(scales.len())))?;
                 residuals.as_mut_slice().iter_mut().zip(y).for_each(|(fit, y)| *fit = y - *fit);
                 let basis = design.projection.rooted(design.combine(&free.basis)?);
-                (
-                    kernel(design, &scales, &basis, &free.products)?,
-                    design.projection.rooted(residuals).into_vec(),
-                )
+                let kernel = Kernel { design, scales: &scales, basis, overlap: &free.products };
+                let matrix = if root { kernel.root()? } else { kernel.matrix()? };
+                (matrix, design.projection.rooted(residuals).into_vec())
             }
         };
         Ok(Self { base: Base { free, null: null.clone(), null_gradient }, matrix, outcome, scales })
@@ -147,12 +175,23 @@ impl System {
 }
 
 impl Spectrum {
-    pub fn new(system: System, form: Form) -> Result<Self> {
-        let System { base, matrix, outcome, scales } = system;
-        let (mut values, mut vectors) = symmetric_eigen(matrix)?;
+    /// As [`System::new`]. The [`spread`] must not pass [`MAX_SPREAD`].
+    pub fn new(
+        form: Form,
+        penalty: &Penalty,
+        null: &Solution,
+        null_gradient: Vec<f64>,
+    ) -> Result<Self> {
+        let spread = spread(penalty);
+        let System { base, matrix, outcome, scales } =
+            System::build(form, penalty, null, null_gradient, spread > GRADED)?;
+        let ((mut values, mut vectors), noise) = match spread > GRADED {
+            true => (eigen_from_root(matrix)?, ROOT_NOISE),
+            false => (symmetric_eigen(matrix)?, NOISE),
+        };
         // Partialling may leave nothing but the rounding error of what was there before.
-        let size = values[values.len() - 1].max(crate::linalg::max_abs(&scales).powi(2));
-        let noise = values.partition_point(|&d| d <= NOISE * size);
+        let size = max_abs(&values).max(max_abs(&scales).powi(2));
+        let noise = values.partition_point(|&d| d <= noise * size);
         vectors.retain(&(noise..values.len()).collect::<Vec<_>>());
         values.drain(..noise);
         let coordinates = (0..values.len()).map(|k| dot(vectors.col(k), &outcome)).collect();
@@ -161,13 +200,13 @@ impl Spectrum {
                 .columns_mut()
                 .for_each(|v| v.iter_mut().zip(&scales).for_each(|(x, scale)| *x *= scale));
         }
-        Ok(Self { values, vectors, coordinates, base })
+        Ok(Self { values, vectors, coordinates, spread, base })
     }
 
     /// The range of λ over which the fit moves from almost nothing to almost least squares.
     pub fn range(&self) -> Option<(f64, f64)> {
         let (smallest, largest) = (self.values.first()?, self.values.last()?);
-        Some((1e3 * largest, 1e-3 * smallest.max(1e-5 * largest)))
+        Some((1e3 * largest, 1e-3 * smallest.max(1e-5 * largest / self.spread.powi(2))))
     }
 
     /// The trace of the hat matrix, without the intercept.
@@ -237,6 +276,14 @@ impl Base {
         };
         Ok(runtime::tabulate(lambdas.len(), 32.0 * (len * lambdas.len()) as f64, || (), certify))
     }
+}
+
+/// `L` with `L L' = gram`, for standardised columns. It has a column for each independent one.
+fn root_of(gram: &Matrix) -> Matrix {
+    let (factor, kept) = Cholesky::of_independent(gram.view(), &vec![NOISE.sqrt(); gram.cols()]);
+    let mut root = Matrix::from_fn(gram.rows(), kept.len(), |j, k| gram[(j, kept[k])]);
+    factor.divide(&mut root);
+    root
 }
 
 fn inverse_l2(penalty: &Penalty) -> Vec<f64> {
