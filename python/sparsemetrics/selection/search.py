@@ -23,8 +23,8 @@ _MOST_DECADES = 40
 def search(grid: Grid, evaluate: Callable[[Grid], tuple[Fits, Floats, T]]) -> tuple[Fits, int, T]:
     """The fits, the position of the least loss, and the rest of what `evaluate` gave.
 
-    A default grid is extended while its best point is its last, or while it has not reached a column
-    that plainly belongs. Ties go to the larger penalty.
+    A default grid is extended while its best point is its last, or while it has not reached a
+    column that plainly belongs. Ties go to the larger penalty.
     """
     most = _DECADES
     while True:

@@ -110,9 +110,8 @@ impl<'a> Fitter<'a> {
             // A few levels are cheaper by Cholesky factors, which the solver has for a Gram matrix.
             match form {
                 _ if levels > FEW_LEVELS && (1..=MAX_ORDER).contains(&order) => {
-                    if spread(&penalty) <= MAX_SPREAD {
-                        spectrum = Some(Spectrum::new(form, &penalty, &null, gradient())?);
-                    }
+                    let decompose = || Spectrum::new(form, &penalty, &null, gradient());
+                    spectrum = (spread(&penalty) <= MAX_SPREAD).then(decompose).transpose()?;
                 }
                 Form::Rows(design, _) if order <= MAX_ORDER && order < design.cols() => {
                     // Columns that still hold fixed effects cannot be iterated on.
