@@ -142,7 +142,7 @@ class Learner:
 
         unpenalised = basis_of(self.forced)
         for left, lasso in zip(out.T, lassos, strict=True):
-            chosen = self.candidates.take(lasso.support)
+            chosen = self.candidates.take(lasso.support, self.within.threads)
             columns = stack([self.forced, chosen])
             basis = basis_of(columns) if chosen.width else unpenalised
             if not basis.residual(left[rows]).any():

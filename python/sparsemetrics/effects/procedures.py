@@ -40,18 +40,14 @@ class Roles:
 
     def equation(self, controls: Sequence[int] = (), instruments: Sequence[int] = ()) -> Equation:
         """With the candidates at the given positions."""
-        sample, learner = self.sample, self.learner
-        kept = (
-            stack([learner.forced, sample.candidates.take(controls)])
-            if controls
-            else learner.forced
-        )
-        used = (
-            stack([sample.instruments, sample.instrument_candidates.take(instruments)])
-            if instruments
-            else sample.instruments
-        )
-        return Equation(learner.within, kept, self.targets, sample.endogenous, used, self.lenient)
+        sample, within = self.sample, self.learner.within
+
+        def joined(fixed: Block, candidates: Block, picks: Sequence[int]) -> Block:
+            return stack([fixed, candidates.take(picks, within.threads)]) if picks else fixed
+
+        kept = joined(self.learner.forced, sample.candidates, controls)
+        used = joined(sample.instruments, sample.instrument_candidates, instruments)
+        return Equation(within, kept, self.targets, sample.endogenous, used, self.lenient)
 
     def first_stage(self) -> Learner:
         """Chooses among instruments and controls together, given all that is exogenous."""

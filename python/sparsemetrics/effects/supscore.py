@@ -42,7 +42,7 @@ def _sup_score(
     if learner.candidates.width and instruments.rows * count <= _MOST_DENSE:
         instruments = Block(learner.residuals(instruments)[0], instruments.names)
     else:
-        forced = stack([learner.forced, learner.candidates.take(selected)])
+        forced = stack([learner.forced, learner.candidates.take(selected, learner.within.threads)])
         learner = replace(learner, forced=forced, candidates=Block.empty(within.rows))
     residuals = learner.residuals(variables)[0]
     y, d = np.ascontiguousarray(residuals.T * within.share)

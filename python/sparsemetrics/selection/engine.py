@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -112,6 +112,10 @@ class Task:
     @property
     def nobs(self) -> int:
         return self.within.rows if self.counts is None else round(self.counts.sum())
+
+    def chosen(self, columns: Indices | Sequence[int]) -> Block:
+        """A copy of the given columns."""
+        return self.x.take(columns, self.within.threads)
 
     def require_rows(self, what: str, remedy: str) -> None:
         if self.counts is not None:

@@ -68,7 +68,7 @@ def full_variance(task: Task) -> float:
     n = task.nobs
     if len(columns) + task.absorbed >= n:
         return math.nan
-    basis = Basis.of(task.within, task.x if len(columns) == task.x.width else task.x.take(columns))
+    basis = Basis.of(task.within, task.x if len(columns) == task.x.width else task.chosen(columns))
     residuals = basis.split(task.y[:, None])[1]
     return float(n * np.sum(residuals**2)) / (n - task.absorbed - len(basis.kept))
 
@@ -87,7 +87,7 @@ def degrees_of_freedom(task: Task, fits: Fits) -> Floats:
         "use cross-validation",
     )
     gram = None if fits.normal is None else fits.normal[0]
-    x = task.x.take(fits.support).dense() if gram is None else gram
+    x = task.chosen(fits.support).dense() if gram is None else gram
     whitened = task.within.whiten(x).values if gram is None and not task.objective.logit else x
     if gram is None and not task.objective.logit and len(fits.support) <= len(x):
         gram = whitened.T @ whitened

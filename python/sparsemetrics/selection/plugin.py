@@ -137,13 +137,13 @@ def by_plugin(task: Task, rule: Plugin) -> Choice:
     kept = np.flatnonzero(factors == 0)
     if task.objective.logit or not len(kept):
         return plugin_choices(task, rule)[0]
-    forced = task.x.take(kept)
+    forced = task.chosen(kept)
     controls = Basis.of(task.within, forced)
     choice = plugin_choices(
         task.changed(factors=np.where(factors == 0, np.inf, factors)), rule, (), forced
     )[0]
     fits = choice.fits
-    rest = task.y - task.x.take(fits.support).times(fits.values[0])
+    rest = task.y - task.chosen(fits.support).times(fits.values[0])
     coef, intercept = controls.regress(rest, len(kept))
     support = np.concatenate([fits.support, kept])
     order = np.argsort(support)

@@ -27,7 +27,7 @@ def linear_fit(
     used = values != 0
     if not task.within.effects:
         return LinearFit(method, layout, columns[used], values[used], intercept)
-    x = task.x if task.x.width == len(columns) else task.x.take(columns)
+    x = task.x if task.x.width == len(columns) else task.chosen(columns)
     return LinearFit(
         method,
         layout,
@@ -59,7 +59,7 @@ def deferred_refit(layout: Layout, task: Task, choice: Choice) -> Deferred[Linea
         fit = linear_fit(method, layout, task, columns, *solved)
         return Deferred(lambda: fit)
     chosen = Task(
-        task.x.take(columns, within.threads),
+        task.chosen(columns),
         task.y.copy(),
         within,
         task.objective._replace(factors=np.ones(size), l1_ratio=1.0),
@@ -86,10 +86,10 @@ def refit(method: str, layout: Layout, task: Task, columns: Indices) -> LinearFi
 
 def residuals_from(task: Task, training: Task, columns: Indices) -> Floats:
     """In every row of `task`, what least squares on the training rows leaves."""
-    coef, intercept = Basis.of(training.within, training.x.take(columns)).regress(
+    coef, intercept = Basis.of(training.within, training.chosen(columns)).regress(
         training.y, len(columns)
     )
-    left = task.y - task.x.take(columns).times(coef) - intercept
+    left = task.y - task.chosen(columns).times(coef) - intercept
     return (
         task.within.whiten(left[:, None]).values[:, 0] / task.within.root
         if task.within.effects

@@ -95,7 +95,7 @@ class Clustering:
         larger of those with none and with all `columns` counts.
         """
         task = self.task
-        left = Basis.of(task.within, task.x.take(columns)).residual(task.y) / task.within.root
+        left = Basis.of(task.within, task.chosen(columns)).residual(task.y) / task.within.root
         errors = max(self.icc(), self._correlation(self.squares(left)))
         regressors = max(map(self._correlation, self._columns(offered)), default=0.0)
         return 1 + (float(np.average(self.sizes, weights=self.sizes)) - 1) * errors * regressors

@@ -121,7 +121,7 @@ class Pilot:
         return 1 - len(left) * float(left @ left) / self.total if len(columns) else 0.0
 
     def _basis(self, columns: Indices) -> Basis:
-        return Basis.of(self.task.within, self.task.x.take(columns))
+        return Basis.of(self.task.within, self.task.chosen(columns))
 
     def adjusted(self, design: Design, columns: Indices, explained: Explained) -> Design:
         """The design with these covariates. A trial refits them, so they never count as harm."""

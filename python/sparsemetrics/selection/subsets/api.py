@@ -243,7 +243,7 @@ class _Sizer:
             rankings[size].models[0],
         )
         columns = problem.columns(model.variables)
-        chosen = replace(task, x=task.x.take(columns))
+        chosen = replace(task, x=task.chosen(columns))
         fit = refit(self.method, Layout.of(self.sample), chosen, columns)
         notes = [*self.sample.notes, *fit.notes, *self._notes(rankings, size)]
         fields: dict[str, Any] = vars(fit) | {"notes": notes}

@@ -83,8 +83,8 @@ class Problem:
         within, kept = task.within, np.flatnonzero(task.objective.factors == 0)
         members = [_without_base_level(task, columns) for columns in variables.values()]
         free = [j for columns in members for j in columns]
-        x = task.x if free == list(range(task.x.width)) else task.x.take(free)
-        controls = Basis.of(within, task.x.take(kept)) if len(kept) else None
+        x = task.x if free == list(range(task.x.width)) else task.chosen(free)
+        controls = Basis.of(within, task.chosen(kept)) if len(kept) else None
 
         def reduced(values: Any) -> tuple[Floats, Floats]:
             whitened, _, noise = within.whiten(values)
