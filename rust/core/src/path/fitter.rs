@@ -1,7 +1,9 @@
 //! A problem with its elastic-net penalty, to be solved at any λ.
 
 use super::problem::Form;
-use super::ridge::{FEW_LEVELS, MAX_ORDER, MAX_SPREAD, Spectrum, System, iterates, price, spread};
+use super::ridge::{
+    Base, FEW_LEVELS, MAX_ORDER, MAX_SPREAD, Spectrum, System, iterates, price, spread,
+};
 use super::{ElasticNet, Path, Problem, Solution, Twins};
 use crate::Result;
 use crate::linalg::{Matrix, largest};
@@ -103,6 +105,7 @@ impl<'a> Fitter<'a> {
         ratio *= if net.l1_ratio == 0.0 { 1e-3 } else { 1.0 };
         if net.l1_ratio == 0.0 && net.family == Family::Gaussian {
             let (form, gradient) = (problem.form(), || problem.gradient().to_vec());
+            let base = || Base::new(&form, &null, gradient());
             let order = match form {
                 Form::Gram(gram, _) => gram.len(),
                 Form::Rows(design, _) => design.rows(),
@@ -110,7 +113,7 @@ impl<'a> Fitter<'a> {
             // A few levels are cheaper by Cholesky factors, which the solver has for a Gram matrix.
             match form {
                 _ if levels > FEW_LEVELS && (1..=MAX_ORDER).contains(&order) => {
-                    let decompose = || Spectrum::new(form, &penalty, &null, gradient());
+                    let decompose = || Spectrum::new(form, &penalty, base()?);
                     spectrum = (spread(&penalty) <= MAX_SPREAD).then(decompose).transpose()?;
                 }
                 Form::Rows(design, _) if order <= MAX_ORDER && order < design.cols() => {
@@ -118,7 +121,7 @@ impl<'a> Fitter<'a> {
                     if iterates(design.stored(), levels) && !design.is_implicit() {
                         trial = Some((price(design.stored()), gradient()));
                     } else {
-                        dual = Some(System::new(form, &penalty, &null, gradient())?);
+                        dual = Some(System::new(form, &penalty, base()?)?);
                     }
                 }
                 _ => {}
@@ -188,9 +191,9 @@ impl<'a> Fitter<'a> {
             if let Some(solutions) = self.problem.follow_within(&self.penalty, lambdas, *steps)? {
                 return Ok(Some(solutions.into_iter().map(Some).collect()));
             }
-            let system =
-                System::new(self.problem.form(), &self.penalty, &self.null, gradient.clone());
-            (self.dual, self.trial) = (Some(system?), None);
+            let form = self.problem.form();
+            let base = Base::new(&form, &self.null, gradient.clone())?;
+            (self.dual, self.trial) = (Some(System::new(form, &self.penalty, base)?), None);
         }
         match (&self.spectrum, &self.dual) {
             (Some(spectrum), _) => spectrum.solve(&*self.problem, &self.penalty, lambdas).map(Some),

@@ -24,7 +24,7 @@ impl Kernel<'_> {
         let Self { design, scales, basis, .. } = self;
         let (stored, rows) = (design.stored(), design.rows());
         let x = match stored {
-            Design::Sparse(x) if scattered_cost(stored) < (rows * rows * scales.len()) as f64 => x,
+            Design::Sparse(x) if entrywise_cost(stored) < (rows * rows * scales.len()) as f64 => x,
             _ => return self.by_strips(),
         };
         let mut kernel = Matrix::zeros(rows, rows);
@@ -82,7 +82,7 @@ impl Kernel<'_> {
 }
 
 /// What the products cost entry by entry, counted in the operations of a dense matrix product.
-pub fn scattered_cost(x: &Design) -> f64 {
+pub fn entrywise_cost(x: &Design) -> f64 {
     let Design::Sparse(x) = x else { return f64::INFINITY };
     let pairs: f64 = (0..x.cols()).map(|j| (x.column(j).values.len() as f64).powi(2)).sum();
     112.0 * pairs + 560.0 * (x.rows() as f64).powi(2)

@@ -3,7 +3,7 @@
 //! With the unpenalised columns partialled out and the others scaled to equal penalties, the
 //! solution shrinks the coordinate along each eigenvector by `d / (d + λ)`.
 
-use super::kernel::{Kernel, scattered_cost};
+use super::kernel::{Kernel, entrywise_cost};
 use super::problem::{Form, Problem, Solution, targets};
 use crate::design::Design;
 use crate::linalg::{
@@ -31,7 +31,7 @@ pub const FEW_LEVELS: usize = 4;
 pub fn price(x: &Design) -> f64 {
     let order = x.rows().min(x.cols()) as f64;
     let products = order * x.rows() as f64 * x.cols() as f64;
-    let products = if x.rows() < x.cols() { products.min(scattered_cost(x)) } else { products };
+    let products = if x.rows() < x.cols() { products.min(entrywise_cost(x)) } else { products };
     (products + order.powi(3)) / (14 * (x.entries() + x.rows() + 6 * x.cols())) as f64
 }
 
@@ -107,24 +107,12 @@ impl Free {
 }
 
 impl System {
-    /// `null` is the fit on the unpenalised columns.
-    pub fn new(
-        form: Form,
-        penalty: &Penalty,
-        null: &Solution,
-        null_gradient: Vec<f64>,
-    ) -> Result<Self> {
-        Self::build(form, penalty, null, null_gradient, false)
+    pub fn new(form: Form, penalty: &Penalty, base: Base) -> Result<Self> {
+        Self::build(form, penalty, base, false)
     }
 
-    fn build(
-        form: Form,
-        penalty: &Penalty,
-        null: &Solution,
-        null_gradient: Vec<f64>,
-        root: bool,
-    ) -> Result<Self> {
-        let free = Free::new(&form, penalty.len(), null.support())?;
+    fn build(form: Form, penalty: &Penalty, base: Base, root: bool) -> Result<Self> {
+        let Base { free, null, null_gradient } = &base;
         let scales: Vec<f64> = inverse_l2(penalty).into_iter().map(f64::sqrt).collect();
         let (matrix, outcome) = match form {
             Form::Gram(gram, _) => {
@@ -154,7 +142,7 @@ impl System {
                 (matrix, design.projection.rooted(residuals).into_vec())
             }
         };
-        Ok(Self { base: Base { free, null: null.clone(), null_gradient }, matrix, outcome, scales })
+        Ok(Self { base, matrix, outcome, scales })
     }
 
     /// As [`Spectrum::solve`], for a problem that is held as rows.
@@ -175,17 +163,12 @@ impl System {
 }
 
 impl Spectrum {
-    /// As [`System::new`]. The [`spread`] must not pass [`MAX_SPREAD`].
-    pub fn new(
-        form: Form,
-        penalty: &Penalty,
-        null: &Solution,
-        null_gradient: Vec<f64>,
-    ) -> Result<Self> {
+    /// The [`spread`] must not pass [`MAX_SPREAD`].
+    pub fn new(form: Form, penalty: &Penalty, base: Base) -> Result<Self> {
         let spread = spread(penalty);
-        let System { base, matrix, outcome, scales } =
-            System::build(form, penalty, null, null_gradient, spread > GRADED)?;
-        let ((mut values, mut vectors), noise) = match spread > GRADED {
+        let root = spread > GRADED;
+        let System { base, matrix, outcome, scales } = System::build(form, penalty, base, root)?;
+        let ((mut values, mut vectors), noise) = match root {
             true => (eigen_from_root(matrix)?, ROOT_NOISE),
             false => (symmetric_eigen(matrix)?, NOISE),
         };
@@ -235,6 +218,11 @@ impl Spectrum {
 }
 
 impl Base {
+    pub fn new(form: &Form, null: &Solution, null_gradient: Vec<f64>) -> Result<Self> {
+        let free = Free::new(form, null_gradient.len(), null.support())?;
+        Ok(Self { free, null: null.clone(), null_gradient })
+    }
+
     /// Turns the solutions of the [`System`] into fits, and checks their optimality conditions.
     fn certify(
         &self,
