@@ -4,6 +4,7 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use crate::Result;
+use crate::linalg::{picked, positions};
 use crate::path::{ElasticNet, Fitter, Grid, Sample, Solution};
 use crate::runtime::{self, Progress};
 
@@ -51,7 +52,7 @@ impl Stability<'_> {
         let select = |half: usize| {
             let (rows, factors) = (self.rows(half), self.factors(half, net.factors));
             let net = ElasticNet { factors: &factors, ..*net };
-            let pick = |all: &[f64]| rows.iter().map(|&i| all[i]).collect::<Vec<f64>>();
+            let pick = |all| picked(all, &rows);
             let selections = if sample.effects.is_some() {
                 // Fixed effects are numbered over all rows, so the others stay, without weight.
                 let mut weights = vec![0.0; sample.weights.len()];
@@ -78,7 +79,7 @@ impl Stability<'_> {
         let (first, mut dealt) =
             (side ^ usize::from(rng.random::<bool>()), vec![false; order.len()]);
         order.chunks_exact(2).for_each(|pair| dealt[pair[first]] = true);
-        (0..self.units.len()).filter(|&i| dealt[self.units[i] as usize]).collect()
+        positions(self.units.len(), |i| dealt[self.units[i] as usize])
     }
 
     fn factors(&self, half: usize, given: &[f64]) -> Vec<f64> {

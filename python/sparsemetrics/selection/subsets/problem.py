@@ -190,5 +190,5 @@ def _without_base_level(task: Task, columns: list[int]) -> list[int]:
     if len(columns) == 1 or not task.within.intercept:
         return columns
     return (
-        columns[1:] if (task.x.take(columns).times(np.ones(len(columns))) == 1).all() else columns
+        columns[1:] if (task.chosen(columns).times(np.ones(len(columns))) == 1).all() else columns
     )

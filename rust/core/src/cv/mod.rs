@@ -8,6 +8,7 @@ pub use leave_one_out::leave_one_out;
 pub use score::Score;
 
 use crate::design::Moments;
+use crate::linalg::positions;
 use crate::path::{Covariance, ElasticNet, Fitter, Grid, Path, Sample, Solution};
 use crate::{Error, Result, runtime};
 
@@ -43,7 +44,7 @@ impl CrossValidation<'_> {
         let (rows, levels) = (sample.y.len(), grid.count());
         let held_out = |task: usize| {
             let (assignment, fold) = (self.assignments[task / self.folds], task % self.folds);
-            (0..rows).filter(|&i| assignment[i] as usize == fold).collect::<Vec<usize>>()
+            positions(rows, |i| assignment[i] as usize == fold)
         };
         let tasks = self.assignments.len() * self.folds;
         let merged = sample.prefers_gram(net, levels)

@@ -4,7 +4,7 @@ use ndarray::Axis;
 
 use crate::Result;
 use crate::design::{Moments, Projection};
-use crate::linalg::{Matrix, dot, product, sum, weighted_sums};
+use crate::linalg::{Matrix, dot, picked, product, sum, weighted_sums};
 use crate::loss::{Family, Loss};
 use crate::path::{Path, Sample};
 
@@ -29,7 +29,7 @@ pub fn on_rows(
     held_out: &[usize],
     training: &[f64],
 ) -> Result<Vec<f64>> {
-    let pick = |all: &[f64]| held_out.iter().map(|&i| all[i]).collect::<Vec<f64>>();
+    let pick = |all: &[f64]| picked(all, held_out);
     let mut weights = pick(sample.weights);
     let total = sum(&weights);
     weights.iter_mut().for_each(|w| *w /= total);
@@ -101,7 +101,7 @@ pub fn on_moments(held_out: &Moments, path: &Path) -> Vec<f64> {
         to.iter_mut().zip(&used).for_each(|(to, &i)| *to = from[i]);
     }
     let images = product(cross.view(), contrasts.view());
-    let means: Vec<f64> = used.iter().map(|&j| held_out.mean[j]).collect();
+    let means = picked(&held_out.mean, &used);
     let error = |(m, intercept): (usize, &f64)| {
         let bias = dot(contrasts.col(m), &means) - intercept;
         dot(contrasts.col(m), images.col(m)).max(0.0) / held_out.weight + bias * bias

@@ -26,7 +26,7 @@ pub use sparse::Sparse;
 pub use standardized::{Scaling, Standardized};
 pub use whitened::Whitened;
 
-use crate::linalg::Matrix;
+use crate::linalg::{Matrix, positions};
 
 /// A matrix of observations by variables, borrowed from the caller wherever possible.
 #[derive(Clone)]
@@ -92,7 +92,7 @@ impl Design<'_> {
     /// The columns that hold NaN or infinity, which alone survive a product with zero.
     pub fn nonfinite(&self) -> Vec<usize> {
         let products = self.scores(&Matrix::zeros(self.rows(), 1)).into_vec();
-        (0..self.cols()).filter(|&j| products[j].is_nan()).collect()
+        positions(self.cols(), |j| products[j].is_nan())
     }
 
     /// For each column, the weighted sums of `x - centre` and of its square.

@@ -10,8 +10,8 @@ use super::dense::with_lines;
 use super::sparse::{self, Column, Sparse};
 use super::{Dense, Design, Projection};
 use crate::linalg::{
-    Matrix, Trip, dot, fourth_moment, gram, nonzero, scale, simd, sum, take_roots, trip_by_columns,
-    trip_by_rows, update_columns, weighted_sums,
+    Matrix, Trip, dot, fourth_moment, gram, nonzero, positions, scale, simd, sum, take_roots,
+    trip_by_columns, trip_by_rows, update_columns, weighted_sums,
 };
 use crate::{Error, Result, runtime};
 
@@ -118,7 +118,7 @@ impl<'a> Standardized<'a> {
 
     /// Replaces the marked columns by their residuals.
     fn rewrite(&mut self, marked: &[bool]) -> Result<()> {
-        let cols: Vec<usize> = (0..marked.len()).filter(|&j| marked[j]).collect();
+        let cols = positions(marked.len(), |j| marked[j]);
         let mut residuals = Matrix::zeros(self.rows(), cols.len());
         self.stored.gather(&cols, residuals.as_mut_slice());
         self.projection.remove_all(&mut residuals)?;

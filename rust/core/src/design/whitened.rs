@@ -3,7 +3,7 @@
 
 use super::standardized::{ABSORBED, ROUNDING};
 use super::{Design, Projection};
-use crate::linalg::{Matrix, Qr, dot, orthonormalize, simd, update_columns};
+use crate::linalg::{Matrix, Qr, dot, orthonormalize, picked, simd, update_columns};
 use crate::{Error, Result, runtime};
 
 pub struct Whitened {
@@ -30,7 +30,7 @@ impl Whitened {
         let mut qr = orthonormalize(values, &noise);
         qr.kept = qr.kept[1..].iter().map(|j| j - 1).collect();
         // The columns were centred, so the constant makes up for their means.
-        let means: Vec<f64> = qr.kept.iter().map(|&j| mean[j]).collect();
+        let means = picked(&mean, &qr.kept);
         qr.r_inverse.columns_mut().for_each(|column| column[0] -= dot(&column[1..], &means));
         Ok(qr)
     }

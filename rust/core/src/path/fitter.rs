@@ -6,7 +6,7 @@ use super::ridge::{
 };
 use super::{ElasticNet, Path, Problem, Solution, Twins};
 use crate::Result;
-use crate::linalg::{Matrix, largest};
+use crate::linalg::{Matrix, largest, positions};
 use crate::loss::Family;
 use crate::penalty::Penalty;
 
@@ -176,8 +176,7 @@ impl<'a> Fitter<'a> {
             }
         };
         if positive.len() < lambdas.len() {
-            let allowed: Vec<usize> =
-                (0..self.penalty.len()).filter(|&j| self.penalty.gauge[j] > 0.0).collect();
+            let allowed = positions(self.penalty.len(), |j| self.penalty.gauge[j] > 0.0);
             let mut free = Penalty::freeing(self.penalty.len(), &allowed);
             self.twins.exclude_later(&mut free);
             solutions.resize(lambdas.len(), self.problem.follow(&free, &[0.0])?.remove(0));

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::problem::{Form, Problem, Solution, targets};
 use super::screen::{Forecast, Slopes};
 use crate::design::{Pack, Scaling, Sketch, Standardized};
-use crate::linalg::{Matrix, largest, picked, simd};
+use crate::linalg::{Matrix, largest, picked, positions, simd};
 use crate::loss::{Family, Loss};
 use crate::penalty::{Penalty, Target};
 use crate::solver::{Iterate, Point, Subproblem, leap};
@@ -248,7 +248,7 @@ impl<'a> Rows<'a> {
         if simd!(largest(gradient.iter().zip(thresholds).map(excess))) == 0.0 {
             return Vec::new();
         }
-        (0..gradient.len()).filter(|&j| excess((&gradient[j], &thresholds[j])) > 0.0).collect()
+        positions(gradient.len(), |j| excess((&gradient[j], &thresholds[j])) > 0.0)
     }
 
     /// Moves the anchor to the `resume`th solution of a batch, and the outlook to its end.

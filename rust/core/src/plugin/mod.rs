@@ -10,7 +10,7 @@ pub use loadings::{Clusters, Errors};
 pub use simulate::Simulation;
 
 use crate::design::{Scaling, Standardized};
-use crate::linalg::{Matrix, axpy, weighted_sums};
+use crate::linalg::{Matrix, axpy, positions, weighted_sums};
 use crate::loss::Family;
 use crate::path::{Covariance, Path, Problem, Purpose, Rows, Solution, Twins};
 use crate::penalty::Penalty;
@@ -156,8 +156,8 @@ impl Search<'_> {
     /// whether they settled.
     fn iterate(&mut self) -> Result<(f64, Solution, usize, bool)> {
         let rule = self.rule;
-        let unpenalized = |&j: &usize| rule.factors[j] == 0.0 && self.usable[j] > 0.0;
-        let unpenalized: Vec<usize> = (0..self.usable.len()).filter(unpenalized).collect();
+        let unpenalized =
+            positions(self.usable.len(), |j| rule.factors[j] == 0.0 && self.usable[j] > 0.0);
         let mut source = self.problem.start(&unpenalized)?;
         let once = rule.family == Family::Binomial
             || (rule.square_root && matches!(rule.errors, Errors::Homoskedastic));
@@ -231,8 +231,7 @@ impl Search<'_> {
 
     fn most_correlated(&self) -> Vec<usize> {
         let gradient = self.problem.gradient();
-        let mut columns: Vec<usize> =
-            (0..gradient.len()).filter(|&j| self.usable[j] > 0.0).collect();
+        let mut columns = positions(gradient.len(), |j| self.usable[j] > 0.0);
         // Half of the degrees of freedom are left for the residuals.
         let count = self.rule.initial.min(self.rule.degrees_of_freedom / 2);
         if count < columns.len() {

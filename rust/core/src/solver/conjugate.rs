@@ -7,7 +7,7 @@
 
 use super::descent::sweep;
 use super::quadratic::{Operator, Residual};
-use crate::linalg::{axpy, dot, simd, sum};
+use crate::linalg::{axpy, dot, picked, simd, sum};
 use crate::penalty::Target;
 use crate::runtime;
 
@@ -90,8 +90,8 @@ fn conjugate_gradients(
     floor: f64,
 ) -> (Vec<f64>, usize) {
     let ridge: Vec<f64> = moving.iter().map(|&j| target.l2(j)).collect();
-    let gauge: Vec<f64> = moving.iter().map(|&j| target.penalty.gauge[j]).collect();
-    let mut diagonal: Vec<f64> = moving.iter().map(|&j| hessian.curvature.diagonal[j]).collect();
+    let gauge = picked(&target.penalty.gauge, moving);
+    let mut diagonal = picked(&hessian.curvature.diagonal, moving);
     if moving.len() > 2 * hessian.curvature.rows.len() {
         // Most directions then have no curvature but the ridge's, and scaling by it unites them.
         let ratio = sum(&diagonal) / sum(&ridge);

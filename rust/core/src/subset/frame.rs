@@ -8,7 +8,7 @@
 use super::elimination::{Elimination, LANES};
 use super::goal::{Goal, Stem};
 use super::panel::Panel;
-use crate::linalg::{Matrix, add_columns, add_gram};
+use crate::linalg::{Matrix, add_columns, add_gram, picked};
 use crate::runtime;
 
 /// The relative change to a diagonal that outweighs the rounding in eliminating `len` columns.
@@ -62,7 +62,7 @@ impl Frame {
         };
         Self {
             stem,
-            groups: kept.iter().map(|&j| self.groups[j]).collect(),
+            groups: picked(&self.groups, &kept),
             fixing: self.fixing.compact(stride, fixed.len(), &kept),
             dropping: self.dropping.compact(stride, drops, &kept),
             ..*self

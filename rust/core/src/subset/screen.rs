@@ -9,7 +9,7 @@ use super::frame::diagonal_margin;
 use super::goal::{Addition, Stem};
 use super::node::Node;
 use super::search::Worker;
-use crate::linalg::{Matrix, add_gram, scale, simd};
+use crate::linalg::{Matrix, add_gram, picked, scale, simd};
 use crate::runtime;
 
 pub const MAX_PICKS: usize = 3;
@@ -137,7 +137,7 @@ impl Screen<'_, '_, '_> {
     }
 
     fn consider(&self, columns: &[usize], rss: f64) {
-        let groups: Vec<usize> = columns.iter().map(|&j| self.groups[j]).collect();
+        let groups = picked(self.groups, columns);
         self.worker.goal.consider(self.stem, &groups, rss);
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::data::{Data, Fit, sorted};
 use super::panel::{Panel, consecutive};
 use super::{Model, Problem, Ranking, Sizes};
+use crate::linalg::picked;
 use crate::{Result, runtime};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -146,7 +147,7 @@ fn backward(data: &Data) -> Vec<(usize, bool)> {
 fn independent_columns(data: &Data, groups: &[usize]) -> (Fit, Vec<Vec<usize>>) {
     let columns = data.columns(groups);
     let (fit, kept) = data.factor(&columns);
-    let kept: Vec<usize> = kept.iter().map(|&k| columns[k]).collect();
+    let kept = picked(&columns, &kept);
     let span =
         |&g: &usize| data.groups[g].clone().filter(|j| kept.binary_search(j).is_ok()).collect();
     (fit, groups.iter().map(span).collect())
